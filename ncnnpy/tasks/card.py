@@ -1,0 +1,81 @@
+"""Model cards: `NAME.card.toml` beside `NAME.param` holds the flags that the model needs. See docs/model-cards.md."""
+
+from __future__ import annotations
+
+import difflib
+import sys
+from pathlib import Path
+from typing import Any
+
+from ncnnpy.errors import InputError
+from ncnnpy.tasks.files import read_text
+from ncnnpy.tasks.labels import Labels, read_labels
+from ncnnpy.tasks.settings import PARSERS, Settings
+
+if sys.version_info >= (3, 11):
+    import tomllib
+else:
+    import tomli as tomllib
+
+VERSION = 1
+KEYS = ("version", *PARSERS, "labels", "about")
+
+
+def card_path(param: Path) -> Path:
+    """Where the card of the model `param` lies, if it has one."""
+    return param.parent / f"{param.stem}.card.toml"
+
+
+def settings_beside(param: Path) -> Settings:
+    """What the card beside `param` says. Without a card, every setting is open."""
+    path = card_path(param)
+    return read_card(path) if path.exists() else Settings()
+
+
+def read_card(path: Path) -> Settings:
+    try:
+        card = tomllib.loads(read_text(path, "model card"))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"the model card {path} is not valid TOML: {error}") from error
+    _check_version(card, path)
+    _check_keys(card, path)
+    return Settings(**{key: _setting(key, card[key], path) for key in card if key not in ("version", "about")})
+
+
+def _check_version(card: dict[str, Any], path: Path) -> None:
+    version = card.get("version")
+    if type(version) is not int or version < 1:
+        raise InputError(f"the model card {path} needs the line: version = {VERSION}")
+    if version > VERSION:
+        raise InputError(f"the model card {path} has version {version}, and this ncnnpy reads {VERSION}: upgrade it")
+
+
+def _check_keys(card: dict[str, Any], path: Path) -> None:
+    """Refuse a key that would have no effect, since the model would then run on the wrong input."""
+    for key in card:
+        if key not in KEYS:
+            nearest = difflib.get_close_matches(key.lower(), KEYS, n=1)
+            hint = f"did you mean {nearest[0]}?" if nearest else f"this ncnnpy knows {', '.join(KEYS)}"
+            raise InputError(f"the model card {path} has the unknown key {key!r}: {hint}")
+    # In TOML, a line added at the end of the file belongs to the last table.
+    about = card.get("about")
+    for key in (*PARSERS, "labels"):
+        if isinstance(about, dict) and key in about:
+            raise InputError(f"the model card {path} has {key} under [about], where it has no effect: move it above")
+
+
+def _setting(key: str, value: Any, path: Path) -> Any:
+    try:
+        if key == "labels":
+            return _labels(value, path)
+        return PARSERS[key](",".join(map(str, value)) if isinstance(value, list) else str(value))
+    except InputError as error:
+        raise InputError(f"{key} in the model card {path}: {error}") from error
+
+
+def _labels(value: Any, path: Path) -> Labels:
+    if isinstance(value, str):
+        return read_labels(path.parent / value)
+    if isinstance(value, list) and all(isinstance(name, str | int) for name in value):
+        return Labels(tuple(map(str, value)), path)
+    raise InputError("write the name of a label file, or a list of labels")

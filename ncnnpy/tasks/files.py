@@ -1,0 +1,42 @@
+"""Reading text files and writing output files, with errors that name the file."""
+
+from __future__ import annotations
+
+import contextlib
+import uuid
+from collections.abc import Iterator
+from pathlib import Path
+from typing import BinaryIO
+
+import webencodings
+
+from ncnnpy.errors import InputError
+
+
+def read_text(path: Path, what: str) -> str:
+    """The text of a UTF-8 or UTF-16 file. `what` says in an error which kind of file was wanted."""
+    try:
+        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
+    except OSError as error:
+        raise InputError(f"cannot read the {what} {path}: {error.strerror}") from error
+    except UnicodeDecodeError as error:
+        raise InputError(f"the {what} {path} is not UTF-8 text: save it as UTF-8") from error
+    if "\0" in text:
+        raise InputError(f"the {what} {path} holds NUL characters: save it as UTF-8 text")
+    return text
+
+
+@contextlib.contextmanager
+def atomic_write(path: Path) -> Iterator[BinaryIO]:
+    """Open a file that appears at `path` whole or not at all."""
+    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with partial.open("xb") as file:
+            yield file
+        partial.replace(path)
+    except OSError as error:
+        raise InputError(f"cannot write {path}: {error.strerror}") from error
+    finally:
+        with contextlib.suppress(OSError):
+            partial.unlink()
