@@ -1,0 +1,44 @@
+"""The `ncnnpy` command. Each subcommand is a file in `ncnnpy.commands`; how they fail and warn is settled here."""
+
+from __future__ import annotations
+
+import warnings
+from typing import Any
+
+import click
+
+from ncnnpy import __version__
+from ncnnpy.commands import terminal
+from ncnnpy.commands.bench import bench
+from ncnnpy.commands.devices import devices
+from ncnnpy.commands.pull import pull
+from ncnnpy.commands.run import run
+from ncnnpy.errors import Error
+
+
+class _Group(click.Group):
+    """Turns errors and warnings into one line each on stderr, with no traceback or source line."""
+
+    def invoke(self, ctx: click.Context) -> Any:
+        with warnings.catch_warnings():
+            warnings.showwarning = _show_warning
+            try:
+                return super().invoke(ctx)
+            except Error as error:
+                terminal.complain(error)
+                ctx.exit(1)
+
+
+def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> None:
+    terminal.note(f"warning: {message}")
+
+
+@click.group(
+    "ncnnpy",
+    cls=_Group,
+    commands=[run, bench, devices, pull],
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
+)
+@click.version_option(__version__, message="ncnnpy %(version)s")
+def main() -> None:
+    """Run ncnn models on any Vulkan GPU."""

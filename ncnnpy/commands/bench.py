@@ -1,0 +1,53 @@
+"""`ncnnpy bench`: how long one run takes."""
+
+from __future__ import annotations
+
+import dataclasses
+from typing import Any
+
+import click
+
+from ncnnpy.commands import options, terminal
+from ncnnpy.tasks.card import settings_beside
+from ncnnpy.tasks.settings import Settings
+from ncnnpy.tasks.timing import MEASURE_SECONDS, input_shapes, measure
+from ncnnpy.zoo.catalog import locate
+
+
+@click.command()
+@click.argument("model")
+@options.size
+@options.pixel
+@click.option("--seed", type=click.IntRange(0), metavar="N", help="Make up the weights, so that no .bin is needed.")
+@click.option(
+    "--runs", type=click.IntRange(1), metavar="N", help=f"Time N runs, not as many as fit in {MEASURE_SECONDS:g} s."
+)
+@options.device
+@options.precision
+@options.as_json
+def bench(
+    model: str, seed: int | None, runs: int | None, device: str, precision: str, as_json: bool, **flags: Any
+) -> None:
+    """Time a model, from host arrays to host arrays.
+
+    MODEL is a .param file or the name of a pulled model.
+    """
+    param = locate(model)
+    settings = Settings(**flags).over(settings_beside(param))
+    net = options.load_net(param, device, precision, seed)
+    shapes = input_shapes(net.declared_shapes, settings)
+    timing = measure(net, shapes, runs)
+
+    if as_json:
+        setup = {"model": model, "device": net.device.id, "device_name": net.device.name, "precision": net.precision}
+        terminal.print_json({**setup, "inputs": shapes, **dataclasses.asdict(timing)})
+        return
+    terminal.print_table(
+        [
+            ("device", options.where(net)),
+            ("inputs", ", ".join(f"{name} {shape}" for name, shape in shapes.items())),
+            ("runs", str(timing.runs)),
+            ("median", f"{timing.median_ms:.3f} ms"),
+            ("99th percentile", f"{timing.p99_ms:.3f} ms"),
+        ]
+    )

@@ -1,0 +1,32 @@
+"""`ncnnpy devices`: what a model can run on."""
+
+from __future__ import annotations
+
+import dataclasses
+
+import click
+
+from ncnnpy import backends
+from ncnnpy.commands import options, terminal
+
+HEADINGS = ("DEVICE", "NAME", "KIND", "MEMORY", "PRECISIONS", "MATRIX UNITS", "DRIVER")
+
+
+@click.command()
+@options.as_json
+def devices(as_json: bool) -> None:
+    """List the devices that models can run on."""
+    found = backends.devices()
+    if as_json:
+        for device in found:
+            terminal.print_json(dataclasses.asdict(device))
+    else:
+        terminal.print_table([HEADINGS, *map(_row, found)])
+    if reason := backends.why_no_gpu():
+        terminal.note(f"--device auto takes the CPU: {reason}")
+
+
+def _row(device: backends.DeviceInfo) -> tuple[str, ...]:
+    memory = f"{device.memory_bytes / 2**30:.1f} GiB" if device.memory_bytes else "-"
+    matrix_units = "yes" if device.matrix_units else "no"
+    return device.id, device.name, device.kind, memory, ", ".join(device.precisions), matrix_units, device.driver

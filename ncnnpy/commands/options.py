@@ -1,0 +1,58 @@
+"""The flags that several commands share, and loading the model that they describe."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any, TypeVar
+
+import click
+
+from ncnnpy.commands import terminal
+from ncnnpy.errors import InputError
+from ncnnpy.format.weights import SeededWeights
+from ncnnpy.net import Net, load
+from ncnnpy.tasks.settings import PARSERS
+
+Command = TypeVar("Command", bound=Callable[..., Any])
+
+
+def setting(name: str, metavar: str, description: str) -> Callable[[Command], Command]:
+    """The flag for the field `name` of `Settings`, read as a card's value is."""
+
+    def parse(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
+        try:
+            return None if text is None else PARSERS[name](text)
+        except InputError as error:
+            raise click.BadParameter(str(error)) from error
+
+    return click.option(f"--{name}", metavar=metavar, help=description, callback=parse)
+
+
+size = setting("size", "WxH", "The size of the model's input.")
+pixel = setting("pixel", "rgb|bgr|gray", "The channels that the model takes.")
+device = click.option(
+    "--device", default="auto", show_default=True, metavar="auto|cpu|vulkan|vulkan:N", help="Where the model runs."
+)
+precision = click.option(
+    "--precision",
+    type=click.Choice(["auto", "fp32", "fp16-storage", "fp16"], case_sensitive=False),
+    default="auto",
+    show_default=True,
+    help="auto is the fastest that the device has.",
+)
+as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
+
+
+def load_net(param: Path, device: str, precision: str, seed: int | None = None) -> Net:
+    """Load a model, and say so if it is on the CPU for want of a GPU."""
+    weights = None if seed is None else SeededWeights(seed)
+    net = load(param, weights, device=device, precision=precision)
+    if net.fallback_reason:
+        terminal.note(f"running on the CPU: {net.fallback_reason}")
+    return net
+
+
+def where(net: Net) -> str:
+    """The device and the precision, for a report."""
+    return f"{net.device.id} ({net.device.name}), {net.precision}"

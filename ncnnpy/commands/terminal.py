@@ -1,0 +1,43 @@
+"""Printing. Answers go to stdout; notes and errors go to stderr."""
+
+from __future__ import annotations
+
+import json
+import sys
+from collections.abc import Sequence
+from typing import Any
+
+import click
+
+
+def say(line: str) -> None:
+    click.echo(_printable(line, sys.stdout.encoding))
+
+
+def note(message: str) -> None:
+    click.echo(_printable(message, sys.stderr.encoding), err=True)
+
+
+def complain(error: Exception) -> None:
+    note(f"error: {error}")
+
+
+def print_json(value: Any) -> None:
+    click.echo(json.dumps(value))
+
+
+def print_table(rows: Sequence[Sequence[str]]) -> None:
+    """Print aligned columns, one line a row however narrow the terminal is, so that the output can be piped."""
+    widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
+    for row in rows:
+        say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
+
+
+def duration(seconds: float) -> str:
+    return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.2f} ms"
+
+
+def _printable(text: str, encoding: str) -> str:
+    """Names come from files: escape what would steer the terminal, and what its encoding lacks."""
+    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    return shown.encode(encoding, "backslashreplace").decode(encoding)

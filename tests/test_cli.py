@@ -1,0 +1,175 @@
+import json
+import os
+import re
+import shutil
+import subprocess
+import sys
+from pathlib import Path
+
+import numpy as np
+import pytest
+from click.testing import CliRunner
+from PIL import Image
+
+import ncnnpy
+from ncnnpy.cli import main
+
+DIGITS = Path(__file__).parent.parent / "models/digits"
+DIGIT_MODEL, SEVEN = str(DIGITS / "digits.param"), str(DIGITS / "input.png")
+PIXELS = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
+
+
+@pytest.fixture(autouse=True)
+def workspace(tmp_path, monkeypatch):
+    """A folder with a picture, and a model that gives back its input, to show what the model was fed."""
+    monkeypatch.chdir(tmp_path)
+    Image.fromarray(PIXELS).save("photo.png")
+    Path("copy.param").write_text("7767517\n2 2\nInput in 0 1 data\nConvolution copy 1 1 data out 0=3 1=1 6=9\n")
+    Path("copy.bin").write_bytes(bytes(4) + np.eye(3, dtype="<f4").tobytes())
+
+
+def ncnnpy_command(*arguments, status=0):
+    result = CliRunner().invoke(main, arguments, catch_exceptions=False)
+    assert result.exit_code == status, result.output
+    return result
+
+
+def run(*arguments, status=0):
+    return ncnnpy_command("run", "--device", "cpu", *arguments, status=status)
+
+
+def json_lines(result):
+    return [json.loads(line) for line in result.stdout.splitlines()]
+
+
+def stored(path="out.npz"):
+    with np.load(path) as arrays:
+        return arrays["out"].transpose(1, 2, 0)
+
+
+def python(*arguments, **environment):
+    command = [sys.executable, *arguments]
+    return subprocess.run(command, env=os.environ | environment, capture_output=True, text=True, check=True)
+
+
+def test_version():
+    assert python("-m", "ncnnpy", "--version").stdout == f"ncnnpy {ncnnpy.__version__}\n"
+
+
+def test_starting_imports_no_slow_library():
+    loaded = python("-c", "import sys, ncnnpy.cli; print(*sys.modules)").stdout.split()
+    assert not {"PIL", "huggingface_hub", "vulkan"} & set(loaded)
+
+
+@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+def test_a_model_with_a_card_needs_no_flags(device):
+    result = run(DIGIT_MODEL, SEVEN, "--device", device)
+    rows = [line.split() for line in result.stdout.splitlines()]
+    assert len(rows) == 5
+    assert rows[0][1:] == ["7", "seven"]
+    assert float(rows[0][0]) > 0.9
+    assert re.fullmatch(rf"{device}.*, fp\d\d.*: ready in .*s, ran in .*s\n", result.stderr)
+
+
+def test_without_a_driver_the_cpu_runs_and_says_so():
+    result = python("-m", "ncnnpy", "run", DIGIT_MODEL, SEVEN, VK_DRIVER_FILES="none.json")
+    assert "seven" in result.stdout.splitlines()[0]
+    assert result.stderr.startswith("running on the CPU: ")
+    assert len(result.stderr.splitlines()) == 2
+
+
+def test_flags_beat_the_card():
+    Path("copy.card.toml").write_text("version = 1\nmean = 100\nnorm = 2")
+    run("copy.param", "photo.png", "--mean", "0", "-o", "out.npz")
+    np.testing.assert_array_equal(stored(), PIXELS * 2.0)
+
+
+@pytest.mark.parametrize("device", ["cpu", "vulkan"])
+def test_mean_and_norm_follow_the_channel_order(device):
+    flags = ["--pixel", "bgr", "--mean", "10,20,30", "--norm", "1,2,1/4", "--device", device, "--precision", "fp32"]
+    run("copy.param", "photo.png", *flags, "-o", "out.npz")
+    np.testing.assert_allclose(stored(), (PIXELS[:, :, ::-1] - [10, 20, 30]) * [1, 2, 0.25], atol=1e-5)
+
+
+def test_each_assumed_value_is_stated_once():
+    shutil.copy("photo.png", "other.png")
+    result = run("copy.param", "photo.png", "other.png", "--mean", "0", "-o", "results")
+    for phrase in ("own --size", "--pixel rgb", "--norm 1/255", "--task raw"):
+        assert result.stderr.count(phrase) == 1
+    assert "--mean" not in result.stderr
+    for name in ("photo", "other"):
+        np.testing.assert_allclose(stored(f"results/{name}.npz"), PIXELS / 255, rtol=1e-6)
+
+
+def test_raw_outputs_are_shown_by_shape_and_range():
+    result = run("copy.param", "photo.png", "--norm", "1")
+    assert result.stdout == f"out  (3, 6, 8)  {PIXELS.min()} to {PIXELS.max()}\n"
+    result = run("copy.param", "photo.png", "--size", "5x4", "--json")
+    assert json_lines(result) == [{"input": "photo.png", "task": "raw", "outputs": {"out": [3, 4, 5]}}]
+
+
+def test_a_bad_input_does_not_stop_the_others():
+    lost, seven = json_lines(run(DIGIT_MODEL, "lost.png", SEVEN, "--json", "-o", "results", status=1))
+    assert lost.keys() == {"input", "error"}
+    assert lost["input"] == "lost.png"
+    assert (seven["input"], seven["task"]) == (SEVEN, "classify")
+    assert seven["classes"][0] == {"index": 7, "label": "seven", "score": pytest.approx(1, abs=0.1)}
+    assert [path.name for path in Path("results").iterdir()] == ["input.npz"]
+
+
+def test_labels_cannot_steer_the_terminal():
+    Path("names.txt").write_text("\x1b[2Jname\n" * 10)
+    assert run(DIGIT_MODEL, SEVEN, "--labels", "names.txt").stdout.count(r"\x1b[2Jname") == 5
+
+
+def test_transparency_is_mentioned():
+    Image.new("RGBA", (2, 2)).save("clear.png")
+    assert "clear.png has transparent pixels" in run("copy.param", "clear.png").stderr
+
+
+@pytest.mark.parametrize(
+    ("arguments", "status", "words"),
+    [
+        (["lost.param", "photo.png"], 1, "lost.param"),
+        (["copy.param", "copy.bin"], 1, "copy.bin is not an image"),
+        (["copy.param", "photo.png", "--size", "big"], 2, "--size"),
+        (["copy.param", "photo.png", "--task", "classify"], 1, "out (3, 6, 8)"),
+        (["copy.param", "photo.png", "--pixel", "gray"], 1, "channel"),
+        (["copy.param", "photo.png", "--device", "abacus"], 1, "abacus"),
+        (["copy.param", "photo.png", "--labels", "lost.txt"], 1, "lost.txt"),
+        ([DIGIT_MODEL, SEVEN, "--labels", "copy.param"], 1, "4 labels"),
+    ],
+)
+def test_a_refusal_names_the_cause_and_writes_nothing(arguments, status, words):
+    before = set(Path().iterdir())
+    result = run(*arguments, "-o", "out.npz", status=status)
+    assert words in result.stderr
+    assert result.stdout == ""
+    assert set(Path().iterdir()) == before
+
+
+def test_a_model_with_two_inputs_is_refused():
+    Path("two.param").write_text("7767517\n3 3\nInput a 0 1 a\nInput b 0 1 b\nBinaryOp add 2 1 a b out\n")
+    Path("two.bin").touch()
+    assert "has 2 (a, b)" in run("two.param", "photo.png", status=1).stderr
+
+
+def test_devices_lists_vulkan_then_the_cpu():
+    found = json_lines(ncnnpy_command("devices", "--json"))
+    assert (found[0]["id"], found[-1]["id"]) == ("vulkan:0", "cpu")
+    table = ncnnpy_command("devices").stdout.splitlines()
+    assert [line.split()[0] for line in table] == ["DEVICE", *(device["id"] for device in found)]
+
+
+def test_bench_times_a_bare_param_on_seeded_weights():
+    Path("copy.bin").unlink()
+    bench = ["bench", "copy.param", "--size", "8x4", "--runs", "3", "--device", "cpu", "--json"]
+    assert "copy.bin" in ncnnpy_command(*bench, status=1).stderr
+    [report] = json_lines(ncnnpy_command(*bench, "--seed", "0"))
+    assert (report["device"], report["inputs"], report["runs"]) == ("cpu", {"data": [3, 4, 8]}, 3)
+    assert 0 < report["median_ms"] <= report["p99_ms"]
+
+
+def test_bench_takes_the_shape_from_the_model():
+    result = ncnnpy_command("bench", DIGIT_MODEL, "--runs", "2", "--device", "cpu")
+    assert re.search(r"input \(1, 28, 28\)\nruns +2\nmedian +[\d.]+ ms\n99th percentile +[\d.]+ ms", result.stdout)
