@@ -1,0 +1,65 @@
+"""Running a whole graph in NumPy."""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Sequence
+from weakref import WeakValueDictionary
+
+import numpy as np
+
+from ncnnpy.cpu.primitives import evaluate
+from ncnnpy.graph import ops
+from ncnnpy.graph.node import DType, Graph, Node
+
+
+class CpuBackend:
+    """The weights of one model, as float32, shared by its plans for as long as any of them lives."""
+
+    precision = "fp32"
+
+    def __init__(self) -> None:
+        self._constants: WeakValueDictionary[Hashable, np.ndarray] = WeakValueDictionary()
+
+    def compile(self, graph: Graph) -> CpuProgram:
+        filters = {node.inputs[1] for node in graph.nodes if isinstance(getattr(node.op, "main", node.op), ops.Conv)}
+        constants = {}
+        for node in graph.nodes:
+            if isinstance(node.op, ops.Constant):
+                constants[node] = self._constant(node.op, channels_last=node in filters)
+        return CpuProgram(graph, constants)
+
+    def _constant(self, op: ops.Constant, channels_last: bool) -> np.ndarray:
+        array = self._constants.get(op.key)
+        if array is None:
+            array = np.asarray(op.value(), np.float32)
+            if channels_last:
+                array = np.ascontiguousarray(array.transpose(0, 2, 3, 1)).transpose(0, 3, 1, 2)
+            self._constants[op.key] = array
+        return array
+
+
+class CpuProgram:
+    dispatches = 0
+    device_bytes = 0
+
+    def __init__(self, graph: Graph, constants: dict[Node, np.ndarray]) -> None:
+        self._graph = graph
+        self._constants = constants
+        self._steps = [node for node in graph.nodes if node.inputs]
+        self._last_reader: dict[Node, Node | None] = {x: node for node in self._steps for x in node.inputs}
+        self._last_reader.update(dict.fromkeys(graph.outputs))
+
+    def run(self, inputs: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+        """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis."""
+        values = dict(self._constants)
+        for node, samples in zip(self._graph.inputs, inputs, strict=True):
+            values[node] = np.asarray(samples, np.float32).reshape(node.shape)
+        for node in self._steps:
+            values[node] = evaluate(node.op, node.shape, [values[x] for x in node.inputs])
+            for x in node.inputs:
+                if self._last_reader[x] is node:
+                    values.pop(x, None)
+        return [
+            np.array(values[x], np.uint8 if x.dtype is DType.BYTE else np.float32, order="C")
+            for x in self._graph.outputs
+        ]

@@ -1,0 +1,80 @@
+"""Convolution, pooling and resampling in NumPy.
+
+Results are (n, c, h, w) views of channels-last memory, so that a chain of them never transposes anything
+and a 1x1 convolution is one BLAS call on its operand as it lies.
+"""
+
+from __future__ import annotations
+
+from functools import reduce
+from typing import Any
+
+import numpy as np
+from numpy.lib.stride_tricks import as_strided
+
+from ncnnpy.cpu.primitives import primitive
+from ncnnpy.graph import ops
+from ncnnpy.graph.node import Shape
+from ncnnpy.graph.ops import Pair, Reducer
+
+Array = np.ndarray
+
+_PATCH_BYTES = 4 << 20
+"""Patches are gathered in bands of about this size, which bounds memory and keeps them in the cache."""
+
+
+def _windows(x: Array, shape: Shape, kernel: Shape, stride: Pair, dilation: Pair, before: Pair, fill: float) -> Array:
+    """An (n, oh, ow, kh, kw, c) view of the padded picture."""
+    n, c, h, w = x.shape
+    pixels = x.transpose(0, 2, 3, 1)
+    rows, columns = ((shape[2 + i] - 1) * stride[i] + (kernel[i] - 1) * dilation[i] + 1 for i in (0, 1))
+    if any(before) or rows > h or columns > w or pixels.strides[3] != pixels.itemsize:
+        top, left = before
+        padded = np.empty((n, max(rows, top + h), max(columns, left + w), c), np.float32)
+        padded[:, :top] = padded[:, top + h :] = padded[:, :, :left] = padded[:, :, left + w :] = fill
+        padded[:, top : top + h, left : left + w] = pixels
+        pixels = padded
+    sn, sy, sx, sc = pixels.strides
+    strides = (sn, sy * stride[0], sx * stride[1], sy * dilation[0], sx * dilation[1], sc)
+    return as_strided(pixels, (n, *shape[2:], *kernel, c), strides, writeable=False)
+
+
+@primitive.register
+def _conv(op: ops.Conv, shape: Shape, x: Array, weights: Array) -> Any:
+    n, outputs, height, width = shape
+    groups, (_, channels, *kernel) = op.groups, weights.shape
+    windows = _windows(x, shape, tuple(kernel), op.stride, op.dilation, op.before, 0)
+    if channels == 1 and outputs == groups:
+        taps = np.ascontiguousarray(weights[:, 0].transpose(1, 2, 0))
+        return np.einsum("nyxijc,ijc->nyxc", windows, taps).transpose(0, 3, 1, 2)
+
+    matrices = weights.transpose(0, 2, 3, 1).reshape(groups, outputs // groups, -1).swapaxes(1, 2)
+    depth = matrices.shape[1]
+    result = np.empty((n, height, width, outputs), np.float32)
+    band = max(1, _PATCH_BYTES // (4 * width * depth * groups))
+    for sample in range(n):
+        for y in range(0, height, band):
+            patches = windows[sample, y : y + band].reshape(-1, kernel[0] * kernel[1], groups, channels)
+            rows = patches.transpose(2, 0, 1, 3).reshape(groups, -1, depth)
+            target = result[sample, y : y + band].reshape(-1, groups, outputs // groups).swapaxes(0, 1)
+            np.matmul(rows, matrices, out=target)
+    return result.transpose(0, 3, 1, 2)
+
+
+@primitive.register
+def _pool(op: ops.Pool, shape: Shape, x: Array) -> Any:
+    largest = op.reducer is Reducer.MAX
+    windows = _windows(x, shape, op.kernel, op.stride, (1, 1), op.before, float(np.finfo("f4").min) if largest else 0)
+    total = reduce(np.maximum if largest else np.add, (windows[:, :, :, i, j] for i, j in np.ndindex(op.kernel)))
+    return (total if largest else total / (op.kernel[0] * op.kernel[1])).transpose(0, 3, 1, 2)
+
+
+@primitive.register
+def _resample(op: ops.Resample, shape: Shape, x: Array, rows: Array, columns: Array) -> Any:
+    def along(pixels: Array, axis: int, table: Array) -> Any:
+        taps = [(pixels.take(tap[:, 0].astype(np.intp), axis), tap[:, 1]) for tap in table.swapaxes(0, 1)]
+        if op.reducer is Reducer.MAX:
+            return reduce(np.maximum, (values for values, _ in taps))
+        return reduce(np.add, (values * weight.reshape(-1, *(1,) * (3 - axis)) for values, weight in taps))
+
+    return along(along(x.transpose(0, 2, 3, 1), 2, columns), 1, rows).transpose(0, 3, 1, 2)

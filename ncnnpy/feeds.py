@@ -1,0 +1,93 @@
+"""What goes into a run and comes out of it: arrays, and pictures that are converted on the device."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncnnpy.errors import InputError
+from ncnnpy.graph import build, ops
+from ncnnpy.graph.expr import Fn
+from ncnnpy.graph.node import DType, Node, Shape
+from ncnnpy.graph.tensor import Tensor
+
+
+@dataclass(frozen=True, eq=False)
+class Pixels:
+    """An (h, w, c) picture on a scale of 0 to 255, which reaches the model as (c, h, w) `(pixel - mean) * norm`.
+
+    `reverse` turns the order of the channels round first.
+    """
+
+    array: np.ndarray
+    mean: tuple[float, ...]
+    norm: tuple[float, ...]
+    reverse: bool = False
+
+
+class AsPixels(NamedTuple):
+    """Asks for a (c, h, w) blob as an (h, w, c) uint8 picture: `value * scale + offset`, rounded and clamped.
+
+    The result is filed under this object. `reverse` turns the order of the channels round last.
+    """
+
+    blob: str
+    scale: float = 255.0
+    offset: float = 0.0
+    reverse: bool = False
+
+    def lower(self, x: Tensor) -> Node:
+        x.expect(3)
+        levels = x.wide().apply(Fn.MUL_ADD, self.scale, self.offset).apply(Fn.CLAMP, 0, 255).apply(Fn.ROUND)
+        pixels = Tensor(build.cast(levels.node, DType.FLOAT))[:: -1 if self.reverse else 1].transpose(1, 2, 0)
+        # Bytes are stored four at a time, so they are made from one flat run of values.
+        flat = build.reshape(pixels.node, (pixels.node.size,))
+        return build.reshape(Node(build.COPY, (flat,), flat.shape, DType.BYTE), pixels.node.shape)
+
+
+class Form(NamedTuple):
+    """All that a plan needs to know of one fed value."""
+
+    blob: str
+    shape: Shape
+    is_bytes: bool = False
+    pixels: tuple[tuple[float, ...], tuple[float, ...], bool] | None = None
+
+    def lower(self, batch: int) -> tuple[Node, Tensor]:
+        """The graph's input, and the blob made from it."""
+        source = Node(ops.Input(self.blob), (), (batch, *self.shape), DType.BYTE if self.is_bytes else DType.WIDE)
+        if self.pixels is None:
+            return source, Tensor(Node(build.COPY, (source,), source.shape, DType.FLOAT))
+        mean, norm, reverse = self.pixels
+        planes = Tensor(source).transpose(2, 0, 1)[:: -1 if reverse else 1]
+        scaled = (planes - Tensor.of(mean).reshape(-1, 1, 1)) * Tensor.of(norm).reshape(-1, 1, 1)
+        return source, Tensor(build.cast(scaled.node, DType.FLOAT))
+
+    def without_leading_one(self) -> Form:
+        droppable = self.pixels is None and len(self.shape) > 1 and self.shape[0] == 1
+        return self._replace(shape=self.shape[1:]) if droppable else self
+
+
+def examine(blob: str, value: Any) -> tuple[Form, np.ndarray]:
+    """The form of a fed value, and its array."""
+    if isinstance(value, Pixels):
+        array = _real_array(blob, value.array)
+        if array.ndim != 3 or {len(value.mean), len(value.norm)} - {1, array.shape[2]}:
+            raise InputError(f"input {blob!r}: a picture of shape {array.shape} does not fit its mean and norm")
+        return Form(
+            blob, array.shape, array.dtype == np.uint8, (tuple(value.mean), tuple(value.norm), value.reverse)
+        ), array
+    array = _real_array(blob, value)
+    return Form(blob, array.shape or (1,), array.dtype == np.uint8), array
+
+
+def _real_array(blob: str, value: Any) -> np.ndarray:
+    try:
+        array = np.asarray(value)
+    except (ValueError, TypeError, RuntimeError) as error:
+        raise InputError(f"input {blob!r} is not an array: {error}") from error
+    if array.dtype.kind not in "fiub":
+        raise InputError(f"input {blob!r} must hold real numbers, not {array.dtype}")
+    return array

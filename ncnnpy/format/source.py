@@ -1,0 +1,42 @@
+"""A model file's bytes with a name for messages, and a diagnosis of files that are something else."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ncnnpy.errors import ModelError
+
+_IMPOSTORS = {
+    b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
+    b"<!doctype html": "an HTML page; download the raw file, not the page that shows it",
+    b"<html": "an HTML page; download the raw file, not the page that shows it",
+    b"pk\x03\x04": "a zip archive or a PyTorch checkpoint; unpack it, or convert it with pnnx",
+    b"\x80\x02": "a PyTorch checkpoint; convert it with pnnx",
+    b"7767517": "the text of a .param; were the .param and the .bin swapped?",
+}
+
+
+@dataclass(frozen=True)
+class Source:
+    name: str
+    data: bytes = field(repr=False)
+
+    @classmethod
+    def read(cls, origin: str | os.PathLike[str] | bytes, kind: str) -> Source:
+        """From a path, or from the contents themselves."""
+        if isinstance(origin, (bytes, bytearray, memoryview)):
+            return cls(f"the {kind} given as bytes", bytes(origin))
+        try:
+            return cls(os.fspath(origin), Path(origin).read_bytes())
+        except OSError as error:
+            raise ModelError(f"{os.fspath(origin)}: cannot read the {kind}: {error.strerror}") from error
+
+    def error(self, problem: str) -> ModelError:
+        """The error for a file that cannot be read. If it is plainly another kind of file, that is the cause."""
+        start = self.data[:256].lstrip().lower()
+        what = next((what for mark, what in _IMPOSTORS.items() if start.startswith(mark)), None)
+        if not self.data:
+            what = "empty (0 bytes)"
+        return ModelError(f"{self.name} is {what}" if what else f"{self.name}: {problem}")

@@ -1,0 +1,184 @@
+"""The primitives. They know nothing of ncnn's layers or of memory layout.
+
+Axis 0 of every tensor that depends on an input is the batch, and pictures are (n, c, h, w).
+A primitive holds only what the shapes of its operands and of its result do not already say.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field
+from enum import IntEnum
+
+import numpy as np
+
+from ncnnpy.graph.expr import Expr
+
+Pair = tuple[int, int]
+
+
+class Reducer(IntEnum):
+    """How many values become one. The numbers are known to the shaders."""
+
+    SUM = 0
+    MEAN = 1
+    MAX = 2
+    MIN = 3
+    PRODUCT = 4
+    SUM_OF_SQUARES = 5
+
+
+@dataclass(frozen=True)
+class Op:
+    """The base of all primitives."""
+
+
+@dataclass(frozen=True)
+class Input(Op):
+    name: str
+
+
+@dataclass(frozen=True)
+class Constant(Op):
+    """An array that is worked out only when a back end has nothing stored under its `key`.
+
+    That is how plans for different input sizes share one copy of the weights.
+    """
+
+    key: Hashable
+    value: Callable[[], np.ndarray] = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Map(Op):
+    """An expression of operands of equal rank, whose axes of length 1 are broadcast."""
+
+    expr: Expr
+
+
+@dataclass(frozen=True)
+class View(Op):
+    """The base of the primitives that only rearrange their operand, and seldom need a copy."""
+
+
+@dataclass(frozen=True)
+class Reshape(View):
+    pass
+
+
+@dataclass(frozen=True)
+class Transpose(View):
+    axes: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Slice(View):
+    """Element `i` of an axis is `start + i * step`. A negative step flips, and a step of 0 repeats."""
+
+    starts: tuple[int, ...]
+    steps: tuple[int, ...]
+
+
+@dataclass(frozen=True)
+class Concat(Op):
+    axis: int
+
+
+@dataclass(frozen=True)
+class Pad(Op):
+    """A border of `value`, as wide as `widths` says before and after each axis."""
+
+    widths: tuple[Pair, ...]
+    value: float
+
+
+@dataclass(frozen=True)
+class Gather(Op):
+    """Operands x and index (n, m): the m positions along `axis` of x, each clamped to the axis."""
+
+    axis: int
+
+
+@dataclass(frozen=True)
+class Conv(Op):
+    """Operands x (n, c, h, w) and weights (out, c / groups, kh, kw).
+
+    `before` is the zero padding above and to the left; the result's size implies the rest.
+    """
+
+    stride: Pair
+    dilation: Pair
+    before: Pair
+    groups: int
+
+
+@dataclass(frozen=True)
+class MatMul(Op):
+    """Operands (..., m, k) and either (k, n) or (..., k, n), whose leading axes of length 1 are broadcast."""
+
+
+@dataclass(frozen=True)
+class Pool(Op):
+    """The MAX or MEAN of windows of (n, c, h, w). Padding, as in `Conv`, counts as zeros in a mean."""
+
+    reducer: Reducer
+    kernel: Pair
+    stride: Pair
+    before: Pair
+
+
+@dataclass(frozen=True)
+class Resample(Op):
+    """Operands x (n, c, h, w) and two tables, (oh, taps, 2) and (ow, taps, 2), of positions and their weights.
+
+    A result is the weighted SUM, or the MAX, over all pairs of its row's and its column's taps.
+    """
+
+    reducer: Reducer
+
+
+@dataclass(frozen=True)
+class Reduce(Op):
+    """Reduces the axes whose length in the result is 1."""
+
+    reducer: Reducer
+
+
+@dataclass(frozen=True)
+class Normalize(Op):
+    """(x - mean) / sqrt(variance + eps) over `axes`; without `centre`, the mean is taken to be 0."""
+
+    axes: tuple[int, ...]
+    eps: float
+    centre: bool
+
+
+@dataclass(frozen=True)
+class Softmax(Op):
+    axis: int
+
+
+@dataclass(frozen=True)
+class Scan(Op):
+    """The running sum along `axis`."""
+
+    axis: int
+
+
+@dataclass(frozen=True)
+class Attention(Op):
+    """softmax(q k' * scale + mask) v, of q (n, heads, l, d), k (n, kv, s, d) and v (n, kv, s, e).
+
+    Neighbouring heads share one of the kv heads. The mask is optional and broadcasts to (n, heads, l, s).
+    """
+
+    scale: float
+
+
+@dataclass(frozen=True)
+class Fused(Op):
+    """`main` on the first `arity` operands, then `epilogue`, whose operand 0 is that result and the rest follow."""
+
+    main: Op
+    arity: int
+    epilogue: Expr

@@ -1,0 +1,118 @@
+"""What a layer is: declared parameters, declared weights, and a lowering to primitives."""
+
+from __future__ import annotations
+
+import inspect
+import warnings
+from collections.abc import Iterable, Sequence
+from functools import cache
+from typing import Any, ClassVar, TypeVar
+
+import numpy as np
+
+from ncnnpy.errors import ModelError
+from ncnnpy.format.param import LayerLine
+from ncnnpy.format.weights import Weight
+from ncnnpy.graph.node import constant
+from ncnnpy.graph.tensor import Tensor
+from ncnnpy.layers.params import Param
+
+L = TypeVar("L", bound="Layer")
+
+REGISTRY: dict[str, type[Layer]] = {}
+"""The built-in layers by their type in a .param."""
+
+_HINT_KEYS = {30, 31}
+"""Shape hints and the mask of ncnn's own options: any layer may have them, and neither changes a result."""
+
+
+class Layer:
+    """One line of a .param. Its parameters are attributes, under the names that ncnn gives them."""
+
+    type: ClassVar[str]
+    takes_unset: ClassVar[bool] = False
+    """Whether `lower` accepts None for an input that was left unset."""
+
+    def __init__(self, line: LayerLine) -> None:
+        self.name = line.name
+        self.bottoms = line.bottoms
+        self.tops = line.tops
+        self.arrays: dict[str, np.ndarray] = {}
+        """The weights, as the .bin stores them."""
+        self._place = line.place
+        self._identity = object()
+        declared = self.declared()
+        for param in declared:
+            try:
+                setattr(self, param.name, param.resolve(line.values, vars(self)))
+            except ValueError as error:
+                raise self.error(f"{param.name} (key {param.key}) {error}") from error
+        for key in sorted(line.values.keys() - {param.key for param in declared} - _HINT_KEYS):
+            warnings.warn(f"{self._place}: {self} has the unknown key {key}, which is ignored", stacklevel=2)
+        least, most = self._arity()
+        if not least <= len(self.bottoms) <= most:
+            raise self.error(f"it cannot take {len(self.bottoms)} input blobs")
+        self.check()
+
+    def __repr__(self) -> str:
+        return f"{self.type} {self.name!r}"
+
+    @classmethod
+    @cache
+    def declared(cls) -> tuple[Param[Any], ...]:
+        """The parameters, with those of base classes first."""
+        members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
+        return tuple(member for member in members.values() if isinstance(member, Param))
+
+    @classmethod
+    @cache
+    def _arity(cls) -> tuple[int, float]:
+        """How many input blobs the layer may have, as the signature of the method that takes them says."""
+        _, *inputs = inspect.signature(cls.compute if issubclass(cls, HostLayer) else cls.lower).parameters.values()
+        named = [p for p in inputs if p.kind is p.POSITIONAL_OR_KEYWORD]
+        return sum(p.default is p.empty for p in named), len(named) if len(named) == len(inputs) else float("inf")
+
+    @property
+    def params(self) -> dict[str, Any]:
+        """Every parameter's value by name, defaults included."""
+        return {param.name: getattr(self, param.name) for param in self.declared()}
+
+    @property
+    def on_host(self) -> bool:
+        return False
+
+    def error(self, problem: str) -> ModelError:
+        return ModelError(f"{self._place}: {self}: {problem}")
+
+    def check(self) -> None:
+        """Raise `self.error(...)` if the parameters contradict each other."""
+
+    def stored(self) -> Iterable[Weight]:
+        """The arrays that the layer keeps in the .bin, in order."""
+        return ()
+
+    def weight(self, name: str) -> Tensor:
+        return Tensor(constant(self.arrays[name][None], key=(self._identity, name)))
+
+    def lower(self, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:
+        """The output blobs in primitives, from one `Tensor` for each input blob. Raises ShapeError."""
+        raise NotImplementedError
+
+
+class HostLayer(Layer):
+    """A layer whose output's shape depends on the data, so that the plan has to stop at it."""
+
+    @property
+    def on_host(self) -> bool:
+        return True
+
+    def compute(self, *inputs: Any, **_: Any) -> np.ndarray | Sequence[np.ndarray]:
+        """The output blobs, from one float32 array for each input blob. Raises ShapeError."""
+        raise NotImplementedError
+
+
+def builtin(cls: type[L]) -> type[L]:
+    """Register a layer class under its `type`, or else its own name."""
+    cls.type = vars(cls).get("type", cls.__name__)
+    REGISTRY[cls.type] = cls
+    return cls

@@ -1,0 +1,65 @@
+"""From layers to primitives: which layers a request needs, and their lowering for the shapes at hand."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Iterable, Mapping, Sequence
+
+from ncnnpy.errors import InputError, ShapeError
+from ncnnpy.graph import build
+from ncnnpy.graph.node import DType, origin
+from ncnnpy.graph.tensor import Tensor
+from ncnnpy.layers.base import Layer
+from ncnnpy.layers.model import Model
+from ncnnpy.layers.plumbing import Input
+
+
+def needed(model: Model, fed: Collection[str], wanted: Iterable[str]) -> list[Layer]:
+    """The layers, in order, that lead from the `fed` blobs to the `wanted` ones."""
+    missing = set(wanted) - set(fed)
+    layers = []
+    for layer in reversed(model.layers):
+        if not missing.isdisjoint(layer.tops):
+            layers.append(layer)
+            missing.update(blob for blob in layer.bottoms if blob not in fed)
+    return layers[::-1]
+
+
+def lower(layers: Sequence[Layer], fed: Mapping[str, Tensor], wanted: Iterable[str]) -> dict[str, Tensor]:
+    """The `wanted` blobs in primitives. An input that is not fed is unset, which only a few layers accept."""
+    blobs = dict(fed)
+    unfed: dict[str, str] = {}
+    for layer in layers:
+        if isinstance(layer, Input):
+            unfed.update((top, top) for top in layer.tops if top not in fed)
+            continue
+        unset = [unfed[blob] for blob in layer.bottoms if blob not in blobs]
+        if unset and not layer.takes_unset:
+            raise _not_fed(unset[0])
+        for top, result in zip(layer.tops, _lower(layer, [blobs.get(blob) for blob in layer.bottoms]), strict=False):
+            if result is None:
+                unfed[top] = unset[0]
+            elif top not in fed:
+                blobs[top] = result
+    for blob in wanted:
+        if blob not in blobs:
+            raise _not_fed(unfed[blob])
+    return blobs
+
+
+def _not_fed(blob: str) -> InputError:
+    return InputError(f"the model needs input {blob!r}, which is missing or empty")
+
+
+def _lower(layer: Layer, inputs: Sequence[Tensor | None]) -> list[Tensor | None]:
+    try:
+        with origin(layer.name):
+            results = layer.lower(*inputs)
+            outputs = [results] if isinstance(results, Tensor) else results
+            # A layer may work in fp32 inside; what it hands on is stored as the precision says.
+            blobs = [Tensor(build.cast(x.node, DType.FLOAT)) if x and x.dtype is DType.WIDE else x for x in outputs]
+    except ShapeError as error:
+        shapes = " and ".join(str(x.shape) for x in inputs if x)
+        raise type(error)(f"{layer} gets {shapes or 'no input'}: {error}") from error
+    if len(blobs) < len(layer.tops):
+        raise layer.error(f"it has {len(blobs)} outputs, not {len(layer.tops)}")
+    return list(blobs)

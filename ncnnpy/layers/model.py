@@ -1,0 +1,107 @@
+"""A model: its layers, checked against each other, with their weights."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import TypeAlias
+
+from ncnnpy.errors import ModelError
+from ncnnpy.format.binary import is_binary, parse_binary
+from ncnnpy.format.param import LayerLine, parse_text
+from ncnnpy.format.source import Source
+from ncnnpy.format.weights import BinReader, SeededReader, SeededWeights
+from ncnnpy.layers.base import REGISTRY, Layer
+from ncnnpy.layers.plumbing import Input
+
+File: TypeAlias = "str | os.PathLike[str] | bytes"
+
+_LEFTOVER_PREFIXES = ("torch.", "F.", "pnnx.", "nn.", "Tensor.", "aten::", "prim::")
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    layers: tuple[Layer, ...]
+
+    @cached_property
+    def producers(self) -> dict[str, Layer]:
+        """The layer that writes each blob."""
+        return {top: layer for layer in self.layers for top in layer.tops}
+
+    @cached_property
+    def inputs(self) -> dict[str, tuple[int, ...] | None]:
+        """The declared shape of each input blob."""
+        return {top: layer.shape for layer in self.layers if isinstance(layer, Input) for top in layer.tops}
+
+    @cached_property
+    def outputs(self) -> tuple[str, ...]:
+        """The blobs that no layer reads."""
+        read = {bottom for layer in self.layers for bottom in layer.bottoms}
+        return tuple(blob for blob in self.producers if blob not in read)
+
+    def downstream(self, blobs: Iterable[str]) -> set[str]:
+        """`blobs` and all that is computed from them."""
+        reached = set(blobs)
+        for layer in self.layers:
+            if not reached.isdisjoint(layer.bottoms):
+                reached.update(layer.tops)
+        return reached
+
+
+def read_model(param: File, weights: File | SeededWeights | None, types: Mapping[str, type[Layer]] = REGISTRY) -> Model:
+    source = Source.read(param, ".param")
+    lines = parse_binary(source) if is_binary(source) else parse_text(source)
+    _check_types(source, lines, types)
+    _check_blobs(lines)
+    layers = tuple(types[line.type](line) for line in lines)
+    wanted = [(layer, weight) for layer in layers for weight in layer.stored()]
+    for layer, weight in wanted:
+        if min(weight.shape) < 1:
+            raise layer.error(f"its parameters give its {weight.name} the shape {weight.shape}")
+    if weights is None and not wanted:
+        return Model(layers)
+    if isinstance(weights, SeededWeights):
+        reader: BinReader | SeededReader = SeededReader(weights)
+    else:
+        reader = BinReader(Source.read(_beside(param) if weights is None else weights, ".bin"))
+    for layer, weight in wanted:
+        layer.arrays[weight.name] = reader.read(weight, layer.name)
+    reader.finish()
+    return Model(layers)
+
+
+def _beside(param: File) -> Path:
+    if not isinstance(param, (str, os.PathLike)):
+        raise ModelError("a model given as bytes needs its weights too")
+    path = Path(param)
+    return (path.with_suffix("") if path.name.lower().endswith(".param.bin") else path).with_suffix(".bin")
+
+
+def _check_types(source: Source, lines: Sequence[LayerLine], types: Mapping[str, type[Layer]]) -> None:
+    unknown = list(dict.fromkeys(line.type for line in lines if line.type not in types))
+    if not unknown:
+        return
+    message = f"{source.name} has layer types that ncnn does not define: {', '.join(map(repr, unknown))}."
+    if any(name.startswith(_LEFTOVER_PREFIXES) for name in unknown):
+        message += (
+            " Types named torch.*, F.* or pnnx.* are operations that the converter could not translate: convert"
+            " again with a newer pnnx and an `inputshape`, or replace them in the PyTorch model. If this is the"
+            " .pnnx.param, use the .ncnn.param beside it."
+        )
+    raise ModelError(message)
+
+
+def _check_blobs(lines: Sequence[LayerLine]) -> None:
+    written: set[str] = set()
+    for line in lines:
+        if missing := [blob for blob in line.bottoms if blob not in written]:
+            raise ModelError(
+                f"{line.place}: layer {line.name!r} reads blob {missing[0]!r}, which no earlier layer writes"
+            )
+        for blob in line.tops:
+            if blob in written:
+                raise ModelError(f"{line.place}: layer {line.name!r} writes blob {blob!r}, which is written already")
+            written.add(blob)

@@ -1,0 +1,162 @@
+"""Loading a model and running it."""
+
+from __future__ import annotations
+
+import threading
+from collections import OrderedDict
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from ncnnpy import backends, cpu
+from ncnnpy.backends import Backend, DeviceInfo
+from ncnnpy.errors import InputError, nearest
+from ncnnpy.feeds import Form, examine
+from ncnnpy.format.weights import SeededWeights
+from ncnnpy.graph import passes
+from ncnnpy.graph.build import BatchError
+from ncnnpy.layers.base import Layer
+from ncnnpy.layers.model import File, Model, read_model
+from ncnnpy.plan import Arrays, Output, Plan, Request, blob_of
+
+Feed = Mapping[Any, Any]
+
+_MAX_PLANS = 16
+
+
+def load(
+    param: File, weights: File | SeededWeights | None = None, device: str = "auto", precision: str = "auto"
+) -> Net:
+    """Read a model. `param` and `weights` are paths or bytes; `weights` defaults to the .bin beside the .param.
+
+    `device` is "auto", "cpu", "vulkan" or "vulkan:N"; `precision` is "auto", "fp32", "fp16-storage" or "fp16".
+    """
+    model = read_model(param, weights)
+    backend, info = backends.open_backend(device, precision)
+    fell_back = info.id == "cpu" and device.strip().lower() == "auto"
+    return Net(model, backend, info, backends.why_no_gpu() if fell_back else None)
+
+
+class Net:
+    """A model on a device. Get one from `load`."""
+
+    def __init__(self, model: Model, backend: Backend, device: DeviceInfo, fallback_reason: str | None = None) -> None:
+        self.device = device
+        self.fallback_reason = fallback_reason
+        """Why device "auto" took the CPU, if it did."""
+        self._model = model
+        self._backend = backend
+        self._passes = passes.pipeline(cpu.evaluate)
+        self._plans: OrderedDict[Request, Plan] = OrderedDict()
+        self._lock = threading.Lock()
+
+    @property
+    def inputs(self) -> list[str]:
+        return list(self._model.inputs)
+
+    @property
+    def outputs(self) -> list[str]:
+        """The blobs that no layer reads."""
+        return list(self._model.outputs)
+
+    @property
+    def layers(self) -> list[Layer]:
+        return list(self._model.layers)
+
+    @property
+    def declared_shapes(self) -> dict[str, tuple[int, ...] | None]:
+        """The shape that the .param gives each input, if any. It is only a hint."""
+        return dict(self._model.inputs)
+
+    @property
+    def precision(self) -> str:
+        return self._backend.precision
+
+    def __repr__(self) -> str:
+        return f"<Net: {len(self._model.layers)} layers on {self.device.name}, {self.precision}>"
+
+    def run(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Arrays:
+        """The `outputs`, by default the model's own, for arrays by blob name. Any blob may be fed or asked for."""
+        forms, arrays = self._examine(feed)
+        return self._plan(Request(forms, self._wanted(outputs)))._run([[x] for x in arrays], self._go_on)[0]
+
+    def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
+        """One result for each feed. Feeds of equal shapes run as one batch."""
+        wanted = self._wanted(outputs)
+        groups: dict[tuple[Form, ...], dict[int, list[np.ndarray]]] = {}
+        for index, feed in enumerate(feeds):
+            forms, arrays = self._examine(feed)
+            groups.setdefault(forms, {})[index] = arrays
+        results: dict[int, Arrays] = {}
+        for forms, samples in groups.items():
+            results.update(zip(samples, self._run_group(forms, wanted, list(samples.values())), strict=True))
+        return [results[index] for index in range(len(results))]
+
+    def plan(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Plan:
+        """Compile for the shapes in `feed` without running, as the first `run` with them would."""
+        return self._plan(Request(self._examine(feed)[0], self._wanted(outputs)))
+
+    def _run_group(
+        self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[np.ndarray]]
+    ) -> list[Arrays]:
+        try:
+            plan = self._plan(Request(forms, wanted, len(samples)))
+        except BatchError:
+            if len(samples) == 1:
+                raise
+            return [result for sample in samples for result in self._run_group(forms, wanted, [sample])]
+        return plan._run(list(zip(*samples, strict=True)), self._go_on)
+
+    def _go_on(self, blobs: Arrays, outputs: list[Output]) -> Arrays:
+        """Run the layers that follow a host layer. Where that found nothing, so do they."""
+        if any(array.size == 0 for array in blobs.values()):
+            found = {blob: array for blob, array in blobs.items() if array.size}
+            empty = self._model.downstream(blobs.keys() - found.keys())
+            rest = [x for x in outputs if blob_of(x) not in empty]
+            return {x: np.zeros(0, np.float32) for x in outputs} | (self.run(found, rest) if rest else {})
+        return self.run(blobs, outputs)
+
+    def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[np.ndarray]]:
+        if not isinstance(feed, Mapping):
+            example = f"{{{self.inputs[0]!r}: array}}" if self.inputs else "{}"
+            raise InputError(f"the feed must map blob names to arrays, such as {example}")
+        forms, arrays = [], []
+        for name, value in feed.items():
+            form, array = examine(self._blob(name, "input"), value)
+            if array.size:
+                forms.append(form)
+                arrays.append(array)
+        return tuple(forms), arrays
+
+    def _wanted(self, outputs: Iterable[Any] | None) -> tuple[Output, ...]:
+        if outputs is None:
+            return self._model.outputs
+        wanted = [
+            x if isinstance(x, tuple) else self._blob(x, "output")
+            for x in ([outputs] if isinstance(outputs, str) else outputs)
+        ]
+        return tuple(dict.fromkeys(wanted))  # type: ignore[arg-type]
+
+    def _blob(self, name: Any, role: str) -> str:
+        """A blob's name, checked. Those of a binary .param are numbers."""
+        blob = str(name)
+        if blob in self._model.producers:
+            return blob
+        if layer := next((layer for layer in self._model.layers if layer.name == blob and layer.tops), None):
+            raise InputError(f"{role} {blob!r} is the name of a layer; its blob is {layer.tops[0]!r}")
+        usual = nearest(blob, self.inputs if role == "input" else self.outputs)
+        raise InputError(
+            f"there is no blob {blob!r}. The model's {role}s: {usual}. "
+            f"The nearest of all its blobs: {nearest(blob, self._model.producers, 3)}"
+        )
+
+    def _plan(self, request: Request) -> Plan:
+        with self._lock:
+            if plan := self._plans.get(request):
+                self._plans.move_to_end(request)
+                return plan
+            plan = self._plans[request] = Plan(self._model, request, self._backend, self._passes)
+            if len(self._plans) > _MAX_PLANS:
+                self._plans.popitem(last=False)
+            return plan

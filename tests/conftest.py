@@ -1,0 +1,16 @@
+"""The devices and precisions that tests run on. A missing Vulkan driver is a failure, not a skip."""
+
+import pytest
+
+TARGETS = [("cpu", "fp32"), ("vulkan", "fp32"), ("vulkan", "fp16")]
+
+
+@pytest.fixture(params=TARGETS, ids="-".join)
+def target(request):
+    return request.param
+
+
+@pytest.fixture(params=TARGETS[:2], ids="-".join)
+def exact_target(request):
+    """For results that rounding to fp16 would change too much to compare, such as int8 and detections."""
+    return request.param
