@@ -1,0 +1,192 @@
+"""The largest or the mean value of windows over one, two and three axes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+import numpy as np
+
+from ncnnpy.graph.ops import Pair, Reducer
+from ncnnpy.graph.tensor import Tensor, concat
+from ncnnpy.layers.base import Layer, builtin
+from ncnnpy.layers.params import Flag, Int
+from ncnnpy.layers.windows import SAME_LOWER, SAME_UPPER, Window, as_channels, check_padded_size, check_size, halves
+
+T = TypeVar("T")
+
+_REDUCERS = {0: Reducer.MAX, 1: Reducer.MEAN}
+_FULL, _VALID = 0, 1
+_SAME = {2: SAME_UPPER, 3: SAME_LOWER}
+"""The values of `pad_mode`. Full adds to the last pad until the windows cover the input; valid adds nothing."""
+_KEEP = -233
+"""As an adaptive size: that of the input."""
+
+
+def _by_pictures(x: Tensor, step: Callable[[Tensor, T, T], Tensor], settings: Sequence[T], neutral: T) -> Tensor:
+    """A separable operation over one to three axes, from its 2-D `step`, which takes a setting for each axis."""
+    channels = x.shape[0]
+    if len(settings) == 1:
+        return step(x.reshape(channels, 1, -1), neutral, settings[0]).reshape(channels, -1)
+    if len(settings) == 2:
+        return step(x, settings[0], settings[1])
+    planes = step(x.reshape(-1, *x.shape[2:]), settings[1], settings[2])
+    return step(planes.reshape(channels, x.shape[1], -1), settings[0], neutral).reshape(channels, -1, *planes.shape[1:])
+
+
+def _pool(x: Tensor, reducer: Reducer, down: Window, across: Window) -> Tensor:
+    if down == across == Window():
+        return x
+    check_padded_size(x.shape[0], x.shape[1:], (down, across))
+    return x.pool(reducer, (down.kernel, across.kernel), (down.stride, across.stride), (down.pads, across.pads))
+
+
+def _mean_correction(window: Window, length: int, ignored: Pair) -> np.ndarray:
+    """For each position, what turns the window's mean into one that leaves out the ends of the padded axis."""
+    starts = np.arange(window.count(length)) * window.stride
+    end = length + sum(window.pads) - ignored[1]
+    counted = np.minimum(starts + window.kernel, end) - np.maximum(starts, ignored[0])
+    return np.asarray(window.kernel / np.maximum(counted, 1))
+
+
+def _bins(length: int, count: int) -> np.ndarray:
+    """The table for `Tensor.resample` that averages `count` bins. A short bin repeats its last tap, with no weight."""
+    bins = np.arange(count)[:, None]
+    starts, stops = length * bins // count, -(-length * (bins + 1) // count)
+    taps = starts + np.arange((stops - starts).max())
+    return np.stack([np.minimum(taps, stops - 1), (taps < stops) / (stops - starts)], axis=-1)
+
+
+@builtin
+class Pooling1D(Layer):
+    """The maximum or mean of windows along the rows of a (channels, w) blob, of equal bins, or of whole rows."""
+
+    pooling_type = Int(0, choices=_REDUCERS)
+    kernel_w = Int(1, least=0)
+    stride_w = Int(2, 1, least=0)
+    pad_left = Int(3)
+    pad_right = Int(14, pad_left)
+    global_pooling = Flag(4)
+    pad_mode = Int(5, choices=(_FULL, _VALID, *_SAME))
+    avgpool_count_include_pad = Flag(6)
+    adaptive_pooling = Flag(7)
+    out_w = Int(8)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return (Window(self.kernel_w, self.stride_w, pads=(self.pad_left, self.pad_right)),)
+
+    @property
+    def out_size(self) -> tuple[int, ...]:
+        return (self.out_w,)
+
+    @property
+    def reducer(self) -> Reducer:
+        return _REDUCERS[self.pooling_type]
+
+    def check(self) -> None:
+        if self.global_pooling:
+            return
+        if self.adaptive_pooling:
+            if any(n < 1 and n != _KEEP for n in self.out_size):
+                raise self.error(f"it cannot pool to a size of {self.out_size}")
+        elif any(min(window.kernel, window.stride) < 1 for window in self.windows):
+            raise self.error("its kernel and stride must be at least 1")
+        elif self.pad_mode not in _SAME and any(min(window.pads) < 0 for window in self.windows):
+            raise self.error("its pads cannot be negative")
+
+    def lower(self, x: Tensor) -> Tensor:
+        x = as_channels(x, len(self.windows))
+        if self.global_pooling:
+            return x.reduce(self.reducer, range(1, x.rank)).reshape(-1)
+        if self.adaptive_pooling:
+            return _by_pictures(x, self._adapt, self.out_size, _KEEP)
+        return _by_pictures(x, self._slide, self.windows, Window())
+
+    def _adapt(self, x: Tensor, *size: int) -> Tensor:
+        channels, *lengths = x.shape
+        counts = [length if n == _KEEP else n for length, n in zip(lengths, size, strict=True)]
+        if all(count in (1, length) for count, length in zip(counts, lengths, strict=True)):
+            return x.reduce(self.reducer, [axis for axis, count in enumerate(counts, 1) if count == 1])
+        check_size([channels, *counts])
+        rows, columns = map(_bins, lengths, counts)
+        return x.resample(rows, columns, Reducer.MAX if self.reducer is Reducer.MAX else Reducer.SUM)
+
+    def _slide(self, x: Tensor, *declared: Window) -> Tensor:
+        lengths = x.shape[1:]
+        windows = list(map(self._fit, declared, lengths))
+        if self.reducer is Reducer.MAX or self.avgpool_count_include_pad:
+            return _pool(x, self.reducer, *windows)
+        # With SAME, ncnn leaves out the declared pads and not the real ones: mostly none, so padding counts.
+        ignored = [window.pads for window in (declared if self.pad_mode in _SAME else windows)]
+        trimmed = []
+        for axis, (window, (head, tail)) in enumerate(zip(windows, ignored, strict=True), 1):
+            before, after = max(head, window.pads[0]), max(tail, window.pads[1])
+            x = x.slice(axis, before - window.pads[0], window.pads[1] - after or None)
+            trimmed.append(window.padded((before, after)))
+        means = _pool(x, self.reducer, *trimmed)
+        correction = np.outer(*map(_mean_correction, windows, lengths, ignored))
+        return means if (correction == 1).all() else means * Tensor.of(correction)
+
+    def _fit(self, window: Window, length: int) -> Window:
+        if self.pad_mode in _SAME:
+            return window.same(length, _SAME[self.pad_mode])
+        before, after = window.pads
+        tail = (window.kernel - length - before - after) % window.stride if self.pad_mode == _FULL else 0
+        return window.padded((before, after + tail))
+
+
+@builtin
+class Pooling(Pooling1D):
+    """The maximum or mean of windows over a picture, of a grid of bins, or of whole channels."""
+
+    kernel_h = Int(11, Pooling1D.kernel_w, least=0)
+    stride_h = Int(12, Pooling1D.stride_w, least=0)
+    pad_top = Int(13, Pooling1D.pad_left)
+    pad_bottom = Int(15, pad_top)
+    out_h = Int(18, Pooling1D.out_w)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return Window(self.kernel_h, self.stride_h, pads=(self.pad_top, self.pad_bottom)), *super().windows
+
+    @property
+    def out_size(self) -> tuple[int, ...]:
+        return self.out_h, self.out_w
+
+
+@builtin
+class Pooling3D(Pooling):
+    """The maximum or mean of windows through a volume, of a grid of bins, or of whole channels."""
+
+    kernel_d = Int(21, Pooling1D.kernel_w, least=0)
+    stride_d = Int(22, Pooling1D.stride_w, least=0)
+    pad_front = Int(23, Pooling1D.pad_left)
+    pad_behind = Int(16, pad_front)
+    out_d = Int(28, Pooling1D.out_w)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return Window(self.kernel_d, self.stride_d, pads=(self.pad_front, self.pad_behind)), *super().windows
+
+    @property
+    def out_size(self) -> tuple[int, ...]:
+        return self.out_d, self.out_h, self.out_w
+
+
+@builtin
+class SPP(Layer):
+    """A picture pooled to grids of 1x1, 2x2, 4x4 and so on, flattened and joined into one vector."""
+
+    pooling_type = Int(0, choices=_REDUCERS)
+    pyramid_height = Int(1, 1, choices=range(1, 9))
+
+    def lower(self, x: Tensor) -> Tensor:
+        x = as_channels(x, 2)
+        return concat([self._level(x, 1 << level).reshape(-1) for level in range(self.pyramid_height)], 0)
+
+    def _level(self, x: Tensor, bins: int) -> Tensor:
+        # The border is zeros for the maximum too, which is not what a pooling's own padding means.
+        x = x.pad([halves(-length % bins, SAME_LOWER) for length in x.shape[1:]])
+        channels, h, w = x.shape
+        return x.reshape(channels, bins, h // bins, bins, w // bins).reduce(_REDUCERS[self.pooling_type], (2, 4))

@@ -1,0 +1,136 @@
+"""The geometry of sliding windows, which convolutions, pooling and folding share."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass, replace
+
+from ncnnpy.errors import ShapeError
+from ncnnpy.graph.ops import Pair
+from ncnnpy.graph.tensor import Tensor
+from ncnnpy.layers.base import Layer
+from ncnnpy.layers.params import Int
+
+SAME_UPPER = -233
+SAME_LOWER = -234
+"""Pads that ask for one window for each stride. An odd pixel goes at the end (upper) or at the start (lower)."""
+
+_MOST_VALUES = 1 << 30
+
+
+@dataclass(frozen=True)
+class Window:
+    """How a window moves along one axis. The default one changes nothing."""
+
+    kernel: int = 1
+    stride: int = 1
+    dilation: int = 1
+    pads: Pair = (0, 0)
+
+    @property
+    def extent(self) -> int:
+        return (self.kernel - 1) * self.dilation + 1
+
+    def count(self, length: int) -> int:
+        """How many positions the window takes on an axis of this length."""
+        room = length + sum(self.pads) - self.extent
+        if room < 0:
+            raise ShapeError(f"an axis of {length} is too small for a window of {self.extent}")
+        return room // self.stride + 1
+
+    def padded(self, pads: Pair) -> Window:
+        return replace(self, pads=pads)
+
+    def same(self, length: int, mode: int) -> Window:
+        """With the pads that SAME_UPPER or SAME_LOWER stands for."""
+        return self.padded(halves(max(0, self.extent - 1 - (length - 1) % self.stride), mode))
+
+
+def halves(total: int, mode: int) -> Pair:
+    less, more = total // 2, total - total // 2
+    return (less, more) if mode == SAME_UPPER else (more, less)
+
+
+def check_size(lengths: Iterable[int]) -> None:
+    """Refuse an array that only absurd parameters ask for, before anything of its size is made."""
+    if (size := math.prod(lengths)) > _MOST_VALUES:
+        raise ShapeError(f"its parameters call for an array of {size:,} values, which is too large")
+
+
+def check_padded_size(channels: int, lengths: Sequence[int], windows: Sequence[Window]) -> None:
+    check_size([channels, *(n + sum(window.pads) for n, window in zip(lengths, windows, strict=True))])
+
+
+def as_channels(x: Tensor, axes: int) -> Tensor:
+    """`x` as channels and then so many spatial axes. As in ncnn, an axis that a blob lacks has length 1."""
+    *outer, h, w = x.with_rank(2).shape
+    c, d = (*outer, 1, 1)[:2]
+    shape = {1: (h, w), 2: (c, h, w), 3: (c, d, h, w)}[axes]
+    if math.prod(shape) != x.size:
+        x.expect(axes + 1)
+    return x.reshape(*shape)
+
+
+class Sliding1D(Layer):
+    """The keys of a window over one axis. The 2-D and 3-D forms add theirs."""
+
+    kernel_w = Int(1, least=0)
+    dilation_w = Int(2, 1, least=1)
+    stride_w = Int(3, 1, least=1)
+    pad_left = Int(4)
+    pad_right = Int(15, pad_left)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        """One for each spatial axis, outermost first, with the pads as the file gives them."""
+        return (Window(self.kernel_w, self.stride_w, self.dilation_w, (self.pad_left, self.pad_right)),)
+
+    @property
+    def kernel(self) -> tuple[int, ...]:
+        return tuple(window.kernel for window in self.windows)
+
+    @property
+    def pads(self) -> list[int]:
+        return [pad for window in self.windows for pad in window.pads]
+
+    def check_kernel(self) -> None:
+        if min(self.kernel) < 1:
+            raise self.error(f"its kernel of {self.kernel} is empty")
+
+    def check(self) -> None:
+        super().check()
+        if min(self.pads) < 0 < max(self.pads):
+            raise self.error(f"its pads {self.pads} mix widths with negative values")
+
+    def fitted(self, lengths: Sequence[int], kernel: Sequence[int]) -> list[Window]:
+        """The windows for an input of these lengths, with SAME worked out. Other negative pads mean none."""
+        windows = [replace(window, kernel=k) for window, k in zip(self.windows, kernel, strict=True)]
+        if set(self.pads) in ({SAME_UPPER}, {SAME_LOWER}):
+            return [window.same(n, self.pad_left) for window, n in zip(windows, lengths, strict=True)]
+        return windows if min(self.pads) >= 0 else [window.padded((0, 0)) for window in windows]
+
+
+class Sliding2D(Sliding1D):
+    kernel_h = Int(11, Sliding1D.kernel_w, least=0)
+    dilation_h = Int(12, Sliding1D.dilation_w, least=1)
+    stride_h = Int(13, Sliding1D.stride_w, least=1)
+    pad_top = Int(14, Sliding1D.pad_left)
+    pad_bottom = Int(16, pad_top)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        return Window(self.kernel_h, self.stride_h, self.dilation_h, (self.pad_top, self.pad_bottom)), *super().windows
+
+
+class Sliding3D(Sliding2D):
+    kernel_d = Int(21, Sliding1D.kernel_w, least=0)
+    dilation_d = Int(22, Sliding1D.dilation_w, least=1)
+    stride_d = Int(23, Sliding1D.stride_w, least=1)
+    pad_front = Int(24, Sliding1D.pad_left)
+    pad_behind = Int(17, pad_front)
+
+    @property
+    def windows(self) -> tuple[Window, ...]:
+        depth = Window(self.kernel_d, self.stride_d, self.dilation_d, (self.pad_front, self.pad_behind))
+        return depth, *super().windows
