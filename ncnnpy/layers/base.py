@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import inspect
 import warnings
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache
 from typing import Any, ClassVar, TypeVar
 
@@ -13,7 +13,8 @@ import numpy as np
 from ncnnpy.errors import ModelError
 from ncnnpy.format.param import LayerLine
 from ncnnpy.format.weights import Weight
-from ncnnpy.graph.node import constant
+from ncnnpy.graph import ops
+from ncnnpy.graph.node import DType, Node, Shape, constant
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.params import Param
 
@@ -93,6 +94,11 @@ class Layer:
 
     def weight(self, name: str) -> Tensor:
         return Tensor(constant(self.arrays[name][None], key=(self._identity, name)))
+
+    def derived(self, name: str, shape: Shape, compute: Callable[[], np.ndarray]) -> Tensor:
+        """A constant that is costly to work out, and is the same for every input size."""
+        op = ops.Constant((self._identity, name), lambda: compute().astype(np.float32, copy=False).reshape(1, *shape))
+        return Tensor(Node(op, (), (1, *shape), DType.FLOAT))
 
     def lower(self, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:
         """The output blobs in primitives, from one `Tensor` for each input blob. Raises ShapeError."""
