@@ -16,7 +16,7 @@ lint: .venv/installed-dev
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports
+	$(BIN)/lint-imports --no-logo
 
 # Rebuild the committed SPIR-V after a change to ncnnpy/shaders/.
 shaders: .venv/installed-dev
