@@ -28,7 +28,7 @@ def convolve(
     outputs, channels, *kernel = weights.shape
     if x.shape[0] != channels * groups:
         raise ShapeError(f"it takes {channels * groups} channels, not {x.shape[0]}")
-    check_padded_size(x.shape[0], x.shape[1:], windows)
+    check_padded_size(max(x.shape[0], outputs), x.shape[1:], windows)
     if len(windows) == 1:
         row, weights = x.reshape(x.shape[0], 1, -1), weights.reshape(outputs, channels, 1, -1)
         return convolve(row, weights, [Window(), *windows], groups, finish).reshape(outputs, -1)
@@ -46,11 +46,7 @@ def _slabs(x: Tensor, window: Window) -> Tensor:
     channels, depth, h, w = x.shape
     count = window.count(depth)
     x = x.pad([window.pads, (0, 0), (0, 0)])
-    if window.kernel == 1:
-        slabs = x.slice(1, step=window.stride)
-    else:
-        depths = np.add.outer(np.arange(window.kernel) * window.dilation, np.arange(count) * window.stride)
-        slabs = x.take(Tensor.of(depths), axis=1)
+    slabs = x.slice(1, step=window.stride) if window.kernel == 1 else x.take(Tensor.of(window.covered(depth)), axis=1)
     return slabs.moveaxis(-3, 0).rebatch(x.batch * count, channels * window.kernel, h, w)
 
 
@@ -97,7 +93,7 @@ class _Convolution(Filter):
     def filter(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
         windows = self.fitted(x.shape[1:], weights.shape[2:])
         if self.pad_value:
-            check_padded_size(x.shape[0], x.shape[1:], windows)
+            check_padded_size(max(x.shape[0], weights.shape[0]), x.shape[1:], windows)
             # ncnn pads after it has quantised, and does not scale the value.
             whole = float(np.trunc(np.clip(self.pad_value, -127, 127)))
             x = x.pad([window.pads for window in windows], whole if x.dtype is DType.INT8 else self.pad_value)

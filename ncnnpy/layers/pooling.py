@@ -11,7 +11,7 @@ from ncnnpy.graph.ops import Pair, Reducer
 from ncnnpy.graph.tensor import Tensor, concat
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Flag, Int
-from ncnnpy.layers.windows import SAME_LOWER, SAME_UPPER, Window, as_channels, check_padded_size, check_size, halves
+from ncnnpy.layers.windows import SAME_LOWER, SAME_UPPER, Window, as_channels, check_growth, check_padded_size, halves
 
 T = TypeVar("T")
 
@@ -108,7 +108,7 @@ class Pooling1D(Layer):
         counts = [length if n == _KEEP else n for length, n in zip(lengths, size, strict=True)]
         if all(count in (1, length) for count, length in zip(counts, lengths, strict=True)):
             return x.reduce(self.reducer, [axis for axis, count in enumerate(counts, 1) if count == 1])
-        check_size([channels, *counts])
+        check_growth(channels, lengths, counts)
         rows, columns = map(_bins, lengths, counts)
         return x.resample(rows, columns, Reducer.MAX if self.reducer is Reducer.MAX else Reducer.SUM)
 

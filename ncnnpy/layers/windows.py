@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
+
+import numpy as np
 
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.ops import Pair
@@ -16,7 +18,8 @@ SAME_UPPER = -233
 SAME_LOWER = -234
 """Pads that ask for one window for each stride. An odd pixel goes at the end (upper) or at the start (lower)."""
 
-_MOST_VALUES = 1 << 30
+_LARGE = 1 << 26
+_MOST_GROWTH = 256
 
 
 @dataclass(frozen=True)
@@ -39,6 +42,10 @@ class Window:
             raise ShapeError(f"an axis of {length} is too small for a window of {self.extent}")
         return room // self.stride + 1
 
+    def covered(self, length: int) -> np.ndarray:
+        """A (kernel, count) table of the places on the padded axis that the window covers at each position."""
+        return np.arange(self.kernel)[:, None] * self.dilation + np.arange(self.count(length)) * self.stride
+
     def padded(self, pads: Pair) -> Window:
         return replace(self, pads=pads)
 
@@ -52,14 +59,14 @@ def halves(total: int, mode: int) -> Pair:
     return (less, more) if mode == SAME_UPPER else (more, less)
 
 
-def check_size(lengths: Iterable[int]) -> None:
-    """Refuse an array that only absurd parameters ask for, before anything of its size is made."""
-    if (size := math.prod(lengths)) > _MOST_VALUES:
-        raise ShapeError(f"its parameters call for an array of {size:,} values, which is too large")
+def check_growth(channels: int, old: Sequence[int], new: Sequence[int]) -> None:
+    """Refuse a large array that is out of all proportion to its source, before anything of its size is made."""
+    if channels * math.prod(new) > _LARGE and math.prod(new) > _MOST_GROWTH * math.prod(old):
+        raise ShapeError(f"its parameters blow {tuple(old)} up to {tuple(new)}, which is too large")
 
 
 def check_padded_size(channels: int, lengths: Sequence[int], windows: Sequence[Window]) -> None:
-    check_size([channels, *(n + sum(window.pads) for n, window in zip(lengths, windows, strict=True))])
+    check_growth(channels, lengths, [n + sum(window.pads) for n, window in zip(lengths, windows, strict=True)])
 
 
 def as_channels(x: Tensor, axes: int) -> Tensor:
@@ -103,9 +110,13 @@ class Sliding1D(Layer):
         if min(self.pads) < 0 < max(self.pads):
             raise self.error(f"its pads {self.pads} mix widths with negative values")
 
+    def with_kernel(self, kernel: Sequence[int]) -> list[Window]:
+        """The windows with the kernel of the weights, which may come from an input blob."""
+        return [replace(window, kernel=k) for window, k in zip(self.windows, kernel, strict=True)]
+
     def fitted(self, lengths: Sequence[int], kernel: Sequence[int]) -> list[Window]:
         """The windows for an input of these lengths, with SAME worked out. Other negative pads mean none."""
-        windows = [replace(window, kernel=k) for window, k in zip(self.windows, kernel, strict=True)]
+        windows = self.with_kernel(kernel)
         if set(self.pads) in ({SAME_UPPER}, {SAME_LOWER}):
             return [window.same(n, self.pad_left) for window, n in zip(windows, lengths, strict=True)]
         return windows if min(self.pads) >= 0 else [window.padded((0, 0)) for window in windows]

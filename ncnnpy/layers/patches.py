@@ -1,0 +1,77 @@
+"""Between a picture and the matrix of its patches, which has a row for each channel and place in the kernel."""
+
+from __future__ import annotations
+
+import math
+
+import numpy as np
+
+from ncnnpy.errors import ShapeError
+from ncnnpy.graph.ops import Reducer
+from ncnnpy.graph.tensor import Tensor
+from ncnnpy.layers.base import builtin
+from ncnnpy.layers.params import Float, Int
+from ncnnpy.layers.windows import Sliding2D, Window, as_channels, check_growth, check_padded_size
+
+
+def _picks(window: Window, length: int) -> np.ndarray:
+    """The table for `Tensor.resample` that lists the pixel at each (place in the kernel, position of the window)."""
+    pixels = window.covered(length).reshape(-1, 1)
+    return np.stack([pixels, np.ones_like(pixels)], axis=-1)
+
+
+def _sums(window: Window, length: int) -> np.ndarray:
+    """The table that undoes `_picks`: each pixel sums its copies, of which each place in the kernel has one at most."""
+    count, places = window.count(length), np.arange(window.kernel)
+    offsets = np.arange(length)[:, None] + window.pads[0] - places * window.dilation
+    positions, missed = np.divmod(offsets, window.stride)
+    copied = (missed == 0) & (positions >= 0) & (positions < count)
+    taps = np.argsort(~copied, axis=1, kind="stable")[:, : max(1, copied.sum(axis=1).max())]
+    table = np.stack([places * count + positions.clip(0, count - 1), copied], axis=-1)
+    return np.take_along_axis(table, taps[:, :, None], axis=1)
+
+
+@builtin
+class Unfold(Sliding2D):
+    """The patches under a sliding window, each as a column."""
+
+    pad_value = Float(18)
+
+    def check(self) -> None:
+        super().check()
+        self.check_kernel()
+
+    def lower(self, x: Tensor) -> Tensor:
+        x = as_channels(x, 2)
+        channels, *lengths = x.shape
+        windows = self.fitted(lengths, self.kernel)
+        check_padded_size(channels, lengths, windows)
+        (kh, kw), (oh, ow) = self.kernel, map(Window.count, windows, lengths)
+        check_growth(channels, lengths, (kh * oh, kw * ow))
+        rows, columns = map(_picks, windows, lengths)
+        copies = x.pad([window.pads for window in windows], self.pad_value).resample(rows, columns, Reducer.MAX)
+        return copies.reshape(channels, kh, oh, kw, ow).moveaxis(3, 2).reshape(-1, oh * ow)
+
+
+@builtin
+class Fold(Sliding2D):
+    """A picture from columns of patches, summed where they overlap."""
+
+    output_w = Int(20, least=1)
+    output_h = Int(21, output_w, least=1)
+
+    def check(self) -> None:
+        self.check_kernel()
+        if min(self.pads) < 0:
+            raise self.error("its pads cannot be negative")
+
+    def lower(self, x: Tensor) -> Tensor:
+        rows, patches = as_channels(x, 1).shape
+        size, places = (self.output_h, self.output_w), math.prod(self.kernel)
+        (kh, kw), (oh, ow) = self.kernel, map(Window.count, self.windows, size)
+        if rows % places or patches != oh * ow:
+            raise ShapeError(f"it takes {oh * ow} patches of a multiple of {places} values, not {patches} of {rows}")
+        check_growth(rows, (oh, ow), size)
+        copies = x.reshape(-1, kh, kw, oh, ow).moveaxis(2, 3).reshape(-1, kh * oh, kw * ow)
+        down, across = map(_sums, self.windows, size)
+        return copies.resample(down, across)
