@@ -10,7 +10,7 @@ from ncnnpy.format.weights import Weight
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.tensor import Tensor, where
 from ncnnpy.layers.arithmetic import affine
-from ncnnpy.layers.axes import per_channel
+from ncnnpy.layers.axes import axis_of, per_row
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Flag, Float, Int
 
@@ -37,10 +37,9 @@ class PReLU(Layer):
         yield Weight("slope", (self.num_slope,), typical=(0.05, 0.3))
 
     def lower(self, x: Tensor) -> Tensor:
-        shared = self.num_slope == 1
-        return x.apply(
-            Fn.LEAKY_RELU, float(self.arrays["slope"][0]) if shared else per_channel(self.weight("slope"), x)
-        )
+        if self.num_slope == 1:
+            return x.apply(Fn.LEAKY_RELU, float(self.arrays["slope"][0]))
+        return x.apply(Fn.LEAKY_RELU, per_row(self.weight("slope"), x))
 
 
 @builtin
@@ -126,7 +125,7 @@ class GLU(Layer):
     axis = Int(0)
 
     def lower(self, x: Tensor) -> Tensor:
-        axis = x.axis(self.axis) if x.rank > 1 else 0
+        axis = axis_of(x, self.axis)
         half = x.shape[axis] // 2
         return x.slice(axis, 0, half) * x.slice(axis, half, 2 * half).apply(Fn.SIGMOID)
 

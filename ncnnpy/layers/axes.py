@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+from collections.abc import Sequence
+
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph import ops
 from ncnnpy.graph.build import BatchError
@@ -14,17 +17,42 @@ NAMES = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
 UNSET = -233
 """What a .param writes for a length or a position that it leaves open."""
 
+_MAX_VALUES = 1 << 30
+
 
 def lengths(shape: Shape) -> dict[str, int]:
     """The lengths c, d, h and w, in that order. An axis that the blob lacks counts as 1."""
     return dict.fromkeys(NAMES[4], 1) | dict(zip(NAMES[len(shape)], shape, strict=True))
 
 
-def per_channel(values: Tensor, x: Tensor) -> Tensor:
+def axis_of(x: Tensor, axis: int) -> int:
+    """A layer's `axis` as a position from the front. On a vector, ncnn ignores what the layer says."""
+    return x.axis(axis) if x.rank > 1 else 0
+
+
+def within_channel(x: Tensor) -> range:
+    """The axes other than c. A vector or a matrix is a single channel."""
+    return range(x.rank > 2, x.rank)
+
+
+def check_shape(shape: Sequence[int]) -> None:
+    """For results whose shape the parameters set: refuse one that no blob can have, before anything is built."""
+    if len(shape) not in NAMES:
+        raise ShapeError(f"the result would have {len(shape)} axes; a blob has 1 to {max(NAMES)}")
+    if math.prod(shape) > _MAX_VALUES:
+        raise ShapeError(f"the result, {tuple(shape)}, would be too large")
+
+
+def per_row(values: Tensor, x: Tensor) -> Tensor:
     """One value for each position on the first axis of `x`, shaped to broadcast over the others."""
     if values.size != x.shape[0]:
         raise ShapeError(f"it takes {values.size} channels, not {x.shape[0]}")
     return values.reshape(-1, *(1,) * (x.rank - 1))
+
+
+def per_channel(values: Tensor, x: Tensor) -> Tensor:
+    """As `per_row`, for the layers to which a vector or a matrix is a single channel."""
+    return per_row(values, x) if x.rank > 2 else values[:1]
 
 
 def refuse_callers_batch(x: Tensor) -> None:

@@ -18,6 +18,7 @@ from ncnnpy.errors import ShapeError
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.axes import lengths, refuse_callers_batch
+from ncnnpy.layers.base import Layer
 
 _MAX_TOKENS = 1024
 _REFERENCE = re.compile(r"[0-9][whdcn]")
@@ -75,6 +76,14 @@ _FUNCTIONS = {
 def check(text: str) -> None:
     """Raise ValueError unless `text` is a well-formed list."""
     _tokens(text)
+
+
+def check_in(layer: Layer, text: str) -> None:
+    """`check` for a layer's parameter, so that the error names the layer."""
+    try:
+        check(text)
+    except ValueError as error:
+        raise layer.error(str(error)) from error
 
 
 def evaluate(text: str, shapes: Sequence[Shape], batches: Sequence[int] = ()) -> list[int]:

@@ -7,7 +7,7 @@ from itertools import pairwise
 
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.tensor import Tensor, concat
-from ncnnpy.layers.axes import UNSET
+from ncnnpy.layers.axes import UNSET, axis_of
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Int, Ints
 
@@ -19,7 +19,7 @@ class Concat(Layer):
     axis = Int(0)
 
     def lower(self, first: Tensor, *rest: Tensor) -> Tensor:
-        return concat([first, *rest], self.axis)
+        return concat([first, *rest], axis_of(first, self.axis))
 
 
 @builtin
@@ -35,11 +35,12 @@ class Slice(Layer):
             raise self.error(f"its slices or indices are too few for {len(self.tops)} outputs")
 
     def lower(self, x: Tensor) -> Sequence[Tensor]:
-        length = x.shape[x.axis(self.axis)]
+        axis = axis_of(x, self.axis)
+        length = x.shape[axis]
         cuts = self._cuts(length)
         if not all(start < stop <= length for start, stop in pairwise(cuts)):
             raise ShapeError(f"axis {self.axis}, of length {length}, cannot be cut at {cuts}")
-        return [x.slice(self.axis, start, stop) for start, stop in pairwise(cuts)]
+        return [x.slice(axis, start, stop) for start, stop in pairwise(cuts)]
 
     def _cuts(self, length: int) -> list[int]:
         count = len(self.tops)

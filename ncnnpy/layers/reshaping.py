@@ -11,11 +11,15 @@ from ncnnpy.graph import build
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers import expression
-from ncnnpy.layers.axes import NAMES, UNSET, lengths, refuse_callers_batch
+from ncnnpy.layers.axes import NAMES, UNSET, check_shape, lengths, refuse_callers_batch
 from ncnnpy.layers.base import Layer, builtin
-from ncnnpy.layers.params import Int, Text
+from ncnnpy.layers.params import Flag, Int, Ints, Text
 
 _NO_BATCH = 233
+_FIXED_SIZE = (
+    ". The model is fixed at one input size by its Reshapes: feed the size that it was converted for, "
+    "or convert it again with a second input shape"
+)
 
 
 @builtin
@@ -32,10 +36,7 @@ class Reshape(Layer):
 
     def check(self) -> None:
         if self.shape_expr:
-            try:
-                expression.check(self.shape_expr)
-            except ValueError as error:
-                raise self.error(str(error)) from error
+            expression.check_in(self, self.shape_expr)
         elif self.w == UNSET:
             raise self.error("it gives no shape")
 
@@ -43,7 +44,7 @@ class Reshape(Layer):
         wanted = expression.evaluate_on(self.shape_expr, [x, *references])[::-1] if self.shape_expr else self._given()
         if (self.input_batch_axis, self.output_batch_axis) != (_NO_BATCH, _NO_BATCH):
             return self._with_batch(x, wanted)
-        _check_rank(len(wanted))
+        check_shape([1] * len(wanted))
         old = lengths(x.shape)
         return x.reshape(
             *self._filled([n or old[axis] for n, axis in zip(wanted, NAMES[len(wanted)], strict=True)], x.size)
@@ -67,29 +68,58 @@ class Reshape(Layer):
     def _with_batch(self, x: Tensor, wanted: Sequence[int]) -> Tensor:
         """The batch is put among the input's axes, and after the reshape one axis is taken out to be the batch."""
         refuse_callers_batch(x)
-        whole = x.rebatch(1, x.batch, *x.shape)
+        whole = x
         if self.input_batch_axis != _NO_BATCH:
-            whole = whole.moveaxis(0, self.input_batch_axis)
+            whole = x.rebatch(1, x.batch, *x.shape).moveaxis(0, self.input_batch_axis)
         elif x.batch > 1:
             raise build.BatchError("its input is a batch, and it has no input_batch_axis")
-        else:
-            whole = x
         if 0 in wanted[whole.rank :]:
             raise ShapeError(f"{tuple(wanted)} keeps the length of an axis that the input lacks")
         whole = whole.reshape(*self._filled([n or whole.shape[i] for i, n in enumerate(wanted)], whole.size))
         if self.output_batch_axis != _NO_BATCH:
             whole = whole.moveaxis(self.output_batch_axis, 0)
             whole = whole.rebatch(*whole.shape)
-        _check_rank(whole.rank)
+        check_shape(whole.shape)
         return whole
 
 
-_FIXED_SIZE = (
-    ". The model is fixed at one input size by its Reshapes: feed the size that it was converted for, "
-    "or convert it again with a second input shape"
-)
+@builtin
+class Flatten(Layer):
+    """All values as one vector."""
+
+    def lower(self, x: Tensor) -> Tensor:
+        return x.reshape(-1)
 
 
-def _check_rank(rank: int) -> None:
-    if rank not in NAMES:
-        raise ShapeError(f"the result would have {rank} axes; a blob has 1 to {max(NAMES)}")
+@builtin
+class Squeeze(Layer):
+    """The blob without those of the chosen axes that have length 1."""
+
+    squeeze_w = Flag(0)
+    squeeze_h = Flag(1)
+    squeeze_d = Flag(11)
+    squeeze_c = Flag(2)
+    axes = Ints(3)
+
+    def lower(self, x: Tensor) -> Tensor:
+        if self.axes:
+            chosen = [i in self.axes or i - x.rank in self.axes for i in range(x.rank)]
+        else:
+            chosen = [getattr(self, f"squeeze_{axis}") for axis in NAMES[x.rank]]
+        return x.reshape(*[n for n, drop in zip(x.shape, chosen, strict=True) if n > 1 or not drop] or [1])
+
+
+@builtin
+class ExpandDims(Layer):
+    """The blob with new axes of length 1, at given positions of the result."""
+
+    axes = Ints(3)
+
+    def lower(self, x: Tensor) -> Tensor:
+        result = x.with_rank(x.rank + len(self.axes))
+        check_shape(result.shape)
+        new = {result.axis(axis) for axis in self.axes}
+        if len(new) < len(self.axes):
+            raise ShapeError(f"the axes {self.axes} name one position twice")
+        old = iter(x.shape)
+        return x.reshape(*(1 if axis in new else next(old) for axis in range(result.rank)))

@@ -7,7 +7,7 @@ from collections.abc import Iterable, Sequence
 from ncnnpy.format.weights import Weight
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.tensor import Tensor, where
-from ncnnpy.layers.axes import UNSET, per_channel
+from ncnnpy.layers.axes import UNSET, per_channel, per_row
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Flag, Float, Int
 
@@ -33,7 +33,7 @@ class BatchNorm(Layer):
         # A channel that never varied gets the deviation that ncnn gives it.
         scale = self.weight("slope") / where(deviation, deviation, 1e-4)
         shift = self.weight("bias") - self.weight("mean") * scale
-        return x.apply(Fn.MUL_ADD, per_channel(scale, x), per_channel(shift, x))
+        return x.apply(Fn.MUL_ADD, per_row(scale, x), per_row(shift, x))
 
 
 @builtin
@@ -59,9 +59,9 @@ class Scale(Layer):
     def lower(self, x: Tensor, factors: Tensor | None = None) -> Tensor | Sequence[Tensor]:
         if factors is not None:
             # ncnn works in place, so that the factors may come out again as a second blob.
-            return x * per_channel(factors, x), factors
-        scale = per_channel(self.weight("scale"), x)
-        return x.apply(Fn.MUL_ADD, scale, per_channel(self.weight("bias"), x)) if self.bias_term else x * scale
+            return x * per_row(factors, x), factors
+        scale = per_row(self.weight("scale"), x)
+        return x.apply(Fn.MUL_ADD, scale, per_row(self.weight("bias"), x)) if self.bias_term else x * scale
 
 
 @builtin
@@ -74,6 +74,4 @@ class Bias(Layer):
         yield Weight("bias", (self.bias_data_size,))
 
     def lower(self, x: Tensor) -> Tensor:
-        bias = self.weight("bias")
-        # To this layer, a vector or a matrix is a single channel.
-        return x + (per_channel(bias, x) if x.rank > 2 else bias[:1])
+        return x + per_channel(self.weight("bias"), x)
