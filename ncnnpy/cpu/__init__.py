@@ -1,6 +1,6 @@
 """The NumPy back end: the default without a GPU, and the plain statement of what each primitive means."""
 
-from ncnnpy.cpu import windows  # noqa: F401 (registers its primitives)
+from ncnnpy.cpu import recurrent, windows  # noqa: F401 (they register their primitives)
 from ncnnpy.cpu.backend import CpuBackend
 from ncnnpy.cpu.primitives import evaluate
 
