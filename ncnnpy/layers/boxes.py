@@ -34,8 +34,8 @@ def suppress(boxes: Array, order: Array, threshold: float, most: int = -1) -> Ar
         best, rest = rest[:, :1], rest[:, 1:]
         across, down = np.maximum(np.minimum(rest[2:4], best[2:4]) - np.maximum(rest[:2], best[:2]), 0)
         shared = across * down
-        # Negated, so that boxes without an area, whose ratio is NaN, stay.
-        apart = ~(shared / (rest[4] + best[4] - shared) > threshold)
+        # The ratio of two boxes without an area is NaN, so that, as in ncnn, only the first such box stays.
+        apart = shared / (rest[4] + best[4] - shared) <= threshold
         order, rest = order[1:][apart], rest.compress(apart, axis=1)
     return np.array(kept, np.intp)
 

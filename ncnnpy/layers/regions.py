@@ -69,11 +69,10 @@ class RegionLayer(Layer):
 
     def corners(self, x: Tensor, region: Tensor) -> Tensor:
         """The region's four numbers. As in ncnn, of several regions only the first counts."""
-        channels, h, w = x.expect(3)
+        channels = x.expect(3)[0]
         if region.size % 4:
             raise ShapeError(f"a region is 4 numbers, not {region.size}")
         check_size(channels, self.pooled_height, self.pooled_width)
-        check_size(max(self.pooled_height, self.pooled_width), h, w)
         return region.wide().reshape(-1)[:4]
 
     def axes(self, x: Tensor, corners: Tensor) -> tuple[Axis, Axis]:
@@ -118,7 +117,7 @@ class PSROIPooling(RegionLayer):
         bins = self.pooled_height * self.pooled_width
         if x.expect(3)[0] != self.output_dim * bins:
             raise ShapeError(f"it takes {self.output_dim * bins} channels, not {x.shape[0]}")
-        # The far corner is inside the region, which so ends a pixel later.
+        # The far corner belongs to the region, so the region ends a pixel later.
         corners = _round(self.corners(x, region) + Tensor.of([0, 0, 1, 1])) * self.spatial_scale
         rows, columns = map(self._shares, self.axes(x, corners))
         shares = rows.reshape(self.pooled_height, 1, -1, 1) * columns.reshape(self.pooled_width, 1, -1)
