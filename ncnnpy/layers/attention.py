@@ -162,7 +162,7 @@ class MultiHeadAttention(_Attention):
             if x.expect(1, 2)[-1] != width:
                 raise ShapeError(f"it takes rows of {width} values for {role}, not {x.shape[-1]}")
             groups.setdefault(role if apart else x.node, (x.with_rank(2), []))[1].append(role)
-        heads = {}
+        heads: dict[str, Tensor] = {}
         for x, roles in groups.values():
             joined = self._project(x, roles).reshape(x.shape[0], len(roles) * self.num_heads, -1).transpose(1, 0, 2)
             heads |= {role: joined[i * self.num_heads : (i + 1) * self.num_heads] for i, role in enumerate(roles)}
