@@ -91,7 +91,7 @@ class _Convolution(Filter):
     pad_value = Float(18)
 
     def filter(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
-        windows = self.fitted(x.shape[1:], weights.shape[2:])
+        x, windows = self.fit(x, weights.shape[2:])
         if self.pad_value:
             check_padded_size(max(x.shape[0], weights.shape[0]), x.shape[1:], windows)
             # ncnn pads after it has quantised, and does not scale the value.
@@ -113,6 +113,13 @@ class ConvolutionDepthWise1D(Convolution1D):
     """Convolution1D within each of several groups of channels."""
 
     group = Int(7, 1, least=1)
+
+    def operands(self, x: Tensor) -> tuple[Tensor, Tensor]:
+        x, weights = super().operands(x)
+        # A file may hold as many weights as a square kernel would need, of which ncnn reads the first.
+        if self.fan_in * self.group == x.shape[0] * self.kernel_w**2:
+            weights = weights.reshape(-1)[: weights.size // self.kernel_w].reshape(self.num_output, -1)
+        return x, weights
 
 
 class _Convolution2D(_Convolution, Sliding2D, Int8Linear):

@@ -42,9 +42,8 @@ class Unfold(Sliding2D):
         self.check_kernel()
 
     def lower(self, x: Tensor) -> Tensor:
-        x = as_channels(x, 2)
+        x, windows = self.fit(as_channels(x, 2), self.kernel)
         channels, *lengths = x.shape
-        windows = self.fitted(lengths, self.kernel)
         check_padded_size(channels, lengths, windows)
         (kh, kw), (oh, ow) = self.kernel, map(Window.count, windows, lengths)
         check_growth(channels, lengths, (kh * oh, kw * ow))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from functools import partial
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,7 +12,16 @@ from ncnnpy.graph.ops import Pair, Reducer
 from ncnnpy.graph.tensor import Tensor, concat
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Flag, Int
-from ncnnpy.layers.windows import SAME_LOWER, SAME_UPPER, Window, as_channels, check_growth, check_padded_size, halves
+from ncnnpy.layers.windows import (
+    SAME_LOWER,
+    SAME_UPPER,
+    Window,
+    as_channels,
+    check_growth,
+    check_padded_size,
+    halves,
+    same,
+)
 
 T = TypeVar("T")
 
@@ -34,19 +44,43 @@ def _by_pictures(x: Tensor, step: Callable[[Tensor, T, T], Tensor], settings: Se
     return step(planes.reshape(channels, x.shape[1], -1), settings[0], neutral).reshape(channels, -1, *planes.shape[1:])
 
 
-def _pool(x: Tensor, reducer: Reducer, down: Window, across: Window) -> Tensor:
+def _pool(x: Tensor, down: Window, across: Window, *, reducer: Reducer) -> Tensor:
     if down == across == Window():
         return x
     check_padded_size(x.shape[0], x.shape[1:], (down, across))
     return x.pool(reducer, (down.kernel, across.kernel), (down.stride, across.stride), (down.pads, across.pads))
 
 
-def _mean_correction(window: Window, length: int, ignored: Pair) -> np.ndarray:
-    """For each position, what turns the window's mean into one that leaves out the ends of the padded axis."""
-    starts = np.arange(window.count(length)) * window.stride
-    end = length + sum(window.pads) - ignored[1]
-    counted = np.minimum(starts + window.kernel, end) - np.maximum(starts, ignored[0])
-    return np.asarray(window.kernel / np.maximum(counted, 1))
+def _covering(window: Window, length: int) -> Window:
+    """With the last pad widened, so that the last window ends where the padded axis does."""
+    before, after = window.pads
+    return window.padded((before, after + (window.kernel - length - before - after) % window.stride))
+
+
+class _Counted(NamedTuple):
+    """A window whose mean leaves out so many places at the two ends of the padded axis."""
+
+    window: Window = Window()
+    ignored: Pair = (0, 0)
+
+    def correction(self, length: int) -> np.ndarray:
+        """For each position of the window, its size over the number of its places that count."""
+        window, (head, tail) = self
+        starts = np.arange(window.count(length)) * window.stride
+        stops = np.minimum(starts + window.kernel, length + sum(window.pads) - tail)
+        return np.asarray(window.kernel / np.maximum(stops - np.maximum(starts, head), 1))
+
+
+def _partial_mean(x: Tensor, *axes: _Counted) -> Tensor:
+    inner, windows = x, []
+    for axis, (window, ignored) in enumerate(axes, 1):
+        # Pixels that are left out become padding.
+        before, after = map(max, window.pads, ignored)
+        inner = inner.slice(axis, before - window.pads[0], window.pads[1] - after or None)
+        windows.append(window.padded((before, after)))
+    means = _pool(inner, *windows, reducer=Reducer.MEAN)
+    correction = np.outer(*map(_Counted.correction, axes, x.shape[1:]))
+    return means if (correction == 1).all() else means * Tensor.of(correction)
 
 
 def _bins(length: int, count: int) -> np.ndarray:
@@ -101,7 +135,12 @@ class Pooling1D(Layer):
             return x.reduce(self.reducer, range(1, x.rank)).reshape(-1)
         if self.adaptive_pooling:
             return _by_pictures(x, self._adapt, self.out_size, _KEEP)
-        return _by_pictures(x, self._slide, self.windows, Window())
+        x, windows = self._fit(x)
+        if self.reducer is Reducer.MAX or self.avgpool_count_include_pad:
+            return _by_pictures(x, partial(_pool, reducer=self.reducer), windows, Window())
+        # With SAME, ncnn leaves out the declared pads and not the real ones. Mostly there are none, so padding counts.
+        ignored = [window.pads for window in (self.windows if self.pad_mode in _SAME else windows)]
+        return _by_pictures(x, _partial_mean, list(map(_Counted, windows, ignored)), _Counted())
 
     def _adapt(self, x: Tensor, *size: int) -> Tensor:
         channels, *lengths = x.shape
@@ -112,28 +151,10 @@ class Pooling1D(Layer):
         rows, columns = map(_bins, lengths, counts)
         return x.resample(rows, columns, Reducer.MAX if self.reducer is Reducer.MAX else Reducer.SUM)
 
-    def _slide(self, x: Tensor, *declared: Window) -> Tensor:
-        lengths = x.shape[1:]
-        windows = list(map(self._fit, declared, lengths))
-        if self.reducer is Reducer.MAX or self.avgpool_count_include_pad:
-            return _pool(x, self.reducer, *windows)
-        # With SAME, ncnn leaves out the declared pads and not the real ones: mostly none, so padding counts.
-        ignored = [window.pads for window in (declared if self.pad_mode in _SAME else windows)]
-        trimmed = []
-        for axis, (window, (head, tail)) in enumerate(zip(windows, ignored, strict=True), 1):
-            before, after = max(head, window.pads[0]), max(tail, window.pads[1])
-            x = x.slice(axis, before - window.pads[0], window.pads[1] - after or None)
-            trimmed.append(window.padded((before, after)))
-        means = _pool(x, self.reducer, *trimmed)
-        correction = np.outer(*map(_mean_correction, windows, lengths, ignored))
-        return means if (correction == 1).all() else means * Tensor.of(correction)
-
-    def _fit(self, window: Window, length: int) -> Window:
+    def _fit(self, x: Tensor) -> tuple[Tensor, Sequence[Window]]:
         if self.pad_mode in _SAME:
-            return window.same(length, _SAME[self.pad_mode])
-        before, after = window.pads
-        tail = (window.kernel - length - before - after) % window.stride if self.pad_mode == _FULL else 0
-        return window.padded((before, after + tail))
+            return same(x, self.windows, _SAME[self.pad_mode])
+        return x, list(map(_covering, self.windows, x.shape[1:])) if self.pad_mode == _FULL else self.windows
 
 
 @builtin

@@ -49,14 +49,21 @@ class Window:
     def padded(self, pads: Pair) -> Window:
         return replace(self, pads=pads)
 
-    def same(self, length: int, mode: int) -> Window:
-        """With the pads that SAME_UPPER or SAME_LOWER stands for."""
-        return self.padded(halves(max(0, self.extent - 1 - (length - 1) % self.stride), mode))
-
 
 def halves(total: int, mode: int) -> Pair:
     less, more = total // 2, total - total // 2
     return (less, more) if mode == SAME_UPPER else (more, less)
+
+
+def same(x: Tensor, windows: Sequence[Window], mode: int) -> tuple[Tensor, list[Window]]:
+    """`x`, and the windows with the pads that SAME stands for. In depth, ncnn pads as SAME_UPPER in both modes."""
+    modes = (SAME_UPPER, mode, mode)[-len(windows) :]
+    totals = [window.extent - 1 - (n - 1) % window.stride for window, n in zip(windows, x.shape[1:], strict=True)]
+    if totals[-1] < 0 < max(totals):
+        # Columns are left over while another axis needs padding: ncnn's border is then negative, and crops.
+        x = x.slice(-1, halves(-totals[-1], mode)[0])
+    pads = map(halves, [max(0, total) for total in totals], modes)
+    return x, list(map(Window.padded, windows, pads))
 
 
 def check_growth(channels: int, old: Sequence[int], new: Sequence[int]) -> None:
@@ -114,12 +121,12 @@ class Sliding1D(Layer):
         """The windows with the kernel of the weights, which may come from an input blob."""
         return [replace(window, kernel=k) for window, k in zip(self.windows, kernel, strict=True)]
 
-    def fitted(self, lengths: Sequence[int], kernel: Sequence[int]) -> list[Window]:
-        """The windows for an input of these lengths, with SAME worked out. Other negative pads mean none."""
+    def fit(self, x: Tensor, kernel: Sequence[int]) -> tuple[Tensor, list[Window]]:
+        """`x` and the windows over it, with SAME worked out. Other negative pads mean none."""
         windows = self.with_kernel(kernel)
         if set(self.pads) in ({SAME_UPPER}, {SAME_LOWER}):
-            return [window.same(n, self.pad_left) for window, n in zip(windows, lengths, strict=True)]
-        return windows if min(self.pads) >= 0 else [window.padded((0, 0)) for window in windows]
+            return same(x, windows, self.pad_left)
+        return x, windows if min(self.pads) >= 0 else [window.padded((0, 0)) for window in windows]
 
 
 class Sliding2D(Sliding1D):
