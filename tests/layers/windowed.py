@@ -47,7 +47,7 @@ def check_refused(kind, shape, params, message):
 
 def as_floats(kind, feed, params, **weights):
     """A network of one layer whose int8 result a Cast turns into floats."""
-    lines = [line(kind, "x", "q", **params), "Cast cast 1 1 q out 0=3 1=1"]
+    lines = [line(kind, "x", "q", **params), line("Cast", "q", "out", type_from=3, type_to=1)]
     return Network(lines, feed, weights=weights)
 
 
