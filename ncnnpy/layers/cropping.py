@@ -126,6 +126,17 @@ class Crop(_AtOffset, HostLayer):
         return [n if most == UNSET else min(n, most) for n, most in zip(room, self._each("out{}", x.rank), strict=True)]
 
 
+def _overwritten(x: Tensor, patch: Tensor, offsets: Sequence[int]) -> Tensor:
+    """The patch grows to the full length of one axis after another, innermost first."""
+    region = _region(x.shape, offsets, patch.shape)
+    for axis in reversed(range(x.rank)):
+        around, part = x[region[:axis]], region[axis]
+        before = [around.slice(axis, 0, part.start)] if part.start else []
+        after = [around.slice(axis, part.stop)] if part.stop < x.shape[axis] else []
+        patch = concat([*before, patch, *after], axis)
+    return patch
+
+
 @builtin
 class CopyTo(_AtOffset):
     """The first input, with the second written over a region of it."""
@@ -135,14 +146,12 @@ class CopyTo(_AtOffset):
             return patch
         patch = patch.reshape(*(lengths(patch.shape)[axis] for axis in NAMES[x.rank]))
         offsets = _starts(x, self.axes, self.starts) if self.starts else self._each("{}offset", x.rank)
-        region = _region(x.shape, offsets, patch.shape)
-        # The patch grows to the full length of one axis after another, innermost first.
-        for axis in reversed(range(x.rank)):
-            around, part = x[region[:axis]], region[axis]
-            before = [around.slice(axis, 0, part.start)] if part.start else []
-            after = [around.slice(axis, part.stop)] if part.stop < x.shape[axis] else []
-            patch = concat([*before, patch, *after], axis)
-        return patch
+        room = x.shape[-1] - offsets[-1]
+        if x.rank > 1 and 0 < room < patch.shape[-1] <= x.shape[-1]:
+            # In ncnn, rows that run past the right edge go on at the start of the next row.
+            x = _overwritten(x, patch.slice(-1, room), [*offsets[:-2], offsets[-2] + 1, 0])
+            patch = patch.slice(-1, 0, room)
+        return _overwritten(x, patch, offsets)
 
 
 @builtin

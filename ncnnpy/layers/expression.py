@@ -23,6 +23,7 @@ from ncnnpy.layers.base import Layer
 _MAX_TOKENS = 1024
 _REFERENCE = re.compile(r"[0-9][whdcn]")
 _NUMBER = re.compile(r"[-+]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][-+]?[0-9]+)?")
+"""As in ncnn, whatever follows the digits in a term is ignored."""
 
 
 class _Function(NamedTuple):
@@ -95,8 +96,8 @@ def evaluate(text: str, shapes: Sequence[Shape], batches: Sequence[int] = ()) ->
                 stack.append(_narrow(function.compute(*(stack.pop() for _ in range(function.arity)))))
             elif _REFERENCE.fullmatch(token):
                 stack.append(_length(int(token[0]), token[1], shapes, batches))
-            else:
-                number = float(token)
+            elif digits := _NUMBER.match(token):
+                number = float(digits[0])
                 stack.append(int(number) if number.is_integer() and abs(number) < 2**31 else _narrow(number))
         return [int(_narrow(int(value))) for value in reversed(stack)]
     except (ArithmeticError, ValueError, TypeError) as error:
@@ -119,7 +120,7 @@ def _tokens(text: str) -> list[str]:
     for token in reversed(tokens):
         if token in _FUNCTIONS:
             values -= _FUNCTIONS[token].arity
-        elif not (_REFERENCE.fullmatch(token) or _NUMBER.fullmatch(token)):
+        elif not (_REFERENCE.fullmatch(token) or _NUMBER.match(token)):
             raise ValueError(f"the expression {text!r} has the unknown term {token!r}")
         if values < 0:
             raise ValueError(f"in the expression {text!r}, {token!r} lacks an argument")

@@ -116,10 +116,10 @@ class ExpandDims(Layer):
     axes = Ints(3)
 
     def lower(self, x: Tensor) -> Tensor:
-        result = x.with_rank(x.rank + len(self.axes))
-        check_shape(result.shape)
-        new = {result.axis(axis) for axis in self.axes}
-        if len(new) < len(self.axes):
-            raise ShapeError(f"the axes {self.axes} name one position twice")
-        old = iter(x.shape)
-        return x.reshape(*(1 if axis in new else next(old) for axis in range(result.rank)))
+        rank = x.rank + len(self.axes)
+        new = {axis % rank for axis in self.axes if -rank <= axis < rank}
+        # ncnn passes over axes that the result lacks, and leaves alone a blob that would get too many.
+        if not new or rank not in NAMES:
+            return x
+        old = iter(x.with_rank(rank - len(new)).shape)
+        return x.reshape(*(1 if axis in new else next(old) for axis in range(rank)))
