@@ -30,11 +30,14 @@ class Reshape(Layer):
     h = Int(1, UNSET)
     d = Int(11, UNSET)
     c = Int(2, UNSET)
+    permute = Flag(3)
     shape_expr = Text(6)
     input_batch_axis = Int(12, _NO_BATCH)
     output_batch_axis = Int(13, _NO_BATCH)
 
     def check(self) -> None:
+        if self.permute:
+            raise self.error("ncnn no longer has its permute option: convert the model again")
         if self.shape_expr:
             expression.check_in(self, self.shape_expr)
         elif self.w == UNSET:

@@ -219,6 +219,7 @@ def test_folding_the_batch_never_mixes_feeds():
         ("Reshape", [(3, 5)], {"w": 4, "h": -1}, ShapeError, "fixed at one input size by its Reshapes"),
         ("Reshape", [(3, 5)], {"w": -1, "h": -1}, ShapeError, "not a shape"),
         ("Reshape", [(3, 5)], {}, ModelError, "no shape"),
+        ("Reshape", [(3, 5)], {"w": 15, "permute": True}, ModelError, "convert the model again"),
         ("Reshape", [(3, 5)], {"shape_expr": "+(0w)"}, ModelError, "lacks an argument"),
         ("Reshape", [(3, 5)], {"shape_expr": "1,1,1,3,5"}, ShapeError, "5 axes"),
         ("Reshape", [(3, 5)], {"w": 15, "output_batch_axis": 0}, ShapeError, "0 axes"),
