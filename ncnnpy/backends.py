@@ -2,15 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.cpu import CpuBackend
 from ncnnpy.errors import DeviceError, InputError
+from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.graph.node import Graph
+from ncnnpy.vk.adapters import KINDS, Adapter, adapters
 
 PRECISIONS = ("fp32", "fp16-storage", "fp16")
 
@@ -37,13 +41,16 @@ class Program(Protocol):
     @property
     def device_bytes(self) -> int: ...
 
-    def run(self, inputs: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
         """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis."""
 
 
 class Backend(Protocol):
     @property
     def precision(self) -> str: ...
+
+    def expand(self, graph: Graph) -> Graph:
+        """The graph without the primitives that the back end has no kernel for."""
 
     def compile(self, graph: Graph) -> Program: ...
 
@@ -53,16 +60,67 @@ _CPU = DeviceInfo("cpu", "CPU", "cpu", f"NumPy {np.__version__}", ("fp32",), Fal
 
 def devices() -> list[DeviceInfo]:
     """The Vulkan devices, then the CPU."""
-    return [_CPU]
+    return [*map(_describe, _adapters()), _CPU]
 
 
 def why_no_gpu() -> str | None:
-    return "no Vulkan driver was found"
+    """None if there is one."""
+    try:
+        kinds = {adapter.kind for adapter in adapters()}
+    except DeviceError as error:
+        return str(error).partition(" (")[0]
+    if not kinds:
+        return "the Vulkan driver finds no device"
+    return "the only Vulkan device is a software one" if kinds == {"software"} else None
 
 
 def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
+    precision = str(precision).strip().lower()
     if precision not in ("auto", *PRECISIONS):
         raise InputError(f"the precision must be auto, {', '.join(PRECISIONS)}, not {precision!r}")
-    if device not in ("auto", "cpu"):
-        raise DeviceError("no Vulkan driver was found")
-    return CpuBackend(), _CPU
+    adapter = _choose(str(device).strip().lower())
+    if adapter is None:
+        return CpuBackend(), _CPU
+    if precision == "auto":
+        # A software device only emulates fp16, which makes it the slower choice there.
+        precision = "fp16" if adapter.limits.fp16_storage and adapter.kind != "software" else "fp32"
+    return GpuBackend(adapter, precision), _describe(adapter)
+
+
+def _adapters() -> tuple[Adapter, ...]:
+    try:
+        return adapters()
+    except DeviceError:
+        return ()
+
+
+def _choose(device: str) -> Adapter | None:
+    """None stands for the CPU."""
+    if device == "cpu":
+        return None
+    if not (match := re.fullmatch(r"auto|vulkan(?::(\d{1,9}))?", device)):
+        raise InputError(f"the device must be auto, cpu, vulkan or vulkan:N, not {device!r}")
+    found = _adapters()
+    ranks = list(KINDS.values())
+    best = min(found, key=lambda adapter: (ranks.index(adapter.kind), -adapter.memory_bytes), default=None)
+    if device == "auto":
+        return best if best and best.kind != "software" else None
+    if not best:
+        raise DeviceError(f"there is no Vulkan device: {why_no_gpu()}")
+    if match[1] and int(match[1]) >= len(found):
+        raise DeviceError(f"there is no {device}, only {', '.join(f'vulkan:{x.index} ({x.name})' for x in found)}")
+    return found[int(match[1])] if match[1] else best
+
+
+def _describe(adapter: Adapter) -> DeviceInfo:
+    precisions = PRECISIONS if adapter.limits.fp16_storage else PRECISIONS[:1]
+    matrices = bool(adapter.limits.matrix_size)
+    return DeviceInfo(
+        f"vulkan:{adapter.index}",
+        adapter.name,
+        adapter.kind,
+        adapter.driver,
+        precisions,
+        matrices,
+        adapter.memory_bytes,
+    )

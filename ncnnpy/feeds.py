@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Fn
@@ -21,7 +22,7 @@ class Pixels:
     `reverse` turns the order of the channels round first.
     """
 
-    array: np.ndarray
+    array: Array
     mean: tuple[float, ...]
     norm: tuple[float, ...]
     reverse: bool = False
@@ -70,7 +71,7 @@ class Form(NamedTuple):
         return self._replace(shape=self.shape[1:]) if droppable else self
 
 
-def examine(blob: str, value: Any) -> tuple[Form, np.ndarray]:
+def examine(blob: str, value: Any) -> tuple[Form, Array]:
     """The form of a fed value, and its array."""
     if isinstance(value, Pixels):
         array = _real_array(blob, value.array)
@@ -83,7 +84,7 @@ def examine(blob: str, value: Any) -> tuple[Form, np.ndarray]:
     return Form(blob, array.shape or (1,), array.dtype == np.uint8), array
 
 
-def _real_array(blob: str, value: Any) -> np.ndarray:
+def _real_array(blob: str, value: Any) -> Array:
     try:
         array = np.asarray(value)
     except (ValueError, TypeError, RuntimeError) as error:

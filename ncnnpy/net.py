@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from ncnnpy import backends, cpu
+from ncnnpy.arrays import Array
 from ncnnpy.backends import Backend, DeviceInfo
 from ncnnpy.errors import InputError, nearest
 from ncnnpy.feeds import Form, examine
@@ -47,7 +48,7 @@ class Net:
         """Why device "auto" took the CPU, if it did."""
         self._model = model
         self._backend = backend
-        self._passes = passes.pipeline(cpu.evaluate)
+        self._passes = passes.pipeline(cpu.evaluate, backend.expand)
         self._plans: OrderedDict[Request, Plan] = OrderedDict()
         self._lock = threading.Lock()
 
@@ -84,7 +85,7 @@ class Net:
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
         """One result for each feed. Feeds of equal shapes run as one batch."""
         wanted = self._wanted(outputs)
-        groups: dict[tuple[Form, ...], dict[int, list[np.ndarray]]] = {}
+        groups: dict[tuple[Form, ...], dict[int, list[Array]]] = {}
         for index, feed in enumerate(feeds):
             forms, arrays = self._examine(feed)
             groups.setdefault(forms, {})[index] = arrays
@@ -98,7 +99,7 @@ class Net:
         return self._plan(Request(self._examine(feed)[0], self._wanted(outputs)))
 
     def _run_group(
-        self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[np.ndarray]]
+        self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[Array]]
     ) -> list[Arrays]:
         try:
             plan = self._plan(Request(forms, wanted, len(samples)))
@@ -117,7 +118,7 @@ class Net:
             return {x: np.zeros(0, np.float32) for x in outputs} | (self.run(found, rest) if rest else {})
         return self.run(blobs, outputs)
 
-    def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[np.ndarray]]:
+    def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[Array]]:
         if not isinstance(feed, Mapping):
             example = f"{{{self.inputs[0]!r}: array}}" if self.inputs else "{}"
             raise InputError(f"the feed must map blob names to arrays, such as {example}")

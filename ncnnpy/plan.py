@@ -8,6 +8,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.backends import Backend
 from ncnnpy.errors import ShapeError
 from ncnnpy.feeds import AsPixels, Form
@@ -19,7 +20,7 @@ from ncnnpy.layers.lowering import lower, needed
 from ncnnpy.layers.model import Model
 
 Output: TypeAlias = "str | AsPixels"
-Arrays: TypeAlias = "dict[Any, np.ndarray]"
+Arrays: TypeAlias = "dict[Any, Array]"
 
 _MAX_RANK = 4
 
@@ -79,9 +80,7 @@ class Plan:
             f"<Plan: {self.dispatches} dispatches, {self.device_bytes:,} bytes, host layers {list(self.host_layers)}>"
         )
 
-    def _run(
-        self, inputs: Sequence[Sequence[np.ndarray]], go_on: Callable[[Arrays, list[Any]], Arrays]
-    ) -> list[Arrays]:
+    def _run(self, inputs: Sequence[Sequence[Array]], go_on: Callable[[Arrays, list[Any]], Arrays]) -> list[Arrays]:
         """One result for each sample. `go_on` runs the rest of the model from blobs that are known."""
         arrays = self._program.run(inputs)
         if any(self._is_int8):
@@ -94,7 +93,7 @@ class Plan:
             results.append(self._finish(blobs, go_on) if self._hosts else blobs)
         return results
 
-    def _sample(self, array: np.ndarray, index: int) -> np.ndarray:
+    def _sample(self, array: Array, index: int) -> Array:
         if len(array) == self._batch:
             return array[index]  # type: ignore[no-any-return]
         # A constant is the same for every sample; a batch that the model made itself stays an axis.
@@ -126,7 +125,7 @@ def _segment(layers: Sequence[Layer], fed: set[str]) -> tuple[list[Layer], list[
     return now, hosts, later
 
 
-def _compute(layer: HostLayer, blobs: Mapping[str, np.ndarray]) -> Arrays:
+def _compute(layer: HostLayer, blobs: Mapping[str, Array]) -> Arrays:
     inputs = [np.asarray(blobs[blob], np.float32) for blob in layer.bottoms]
     try:
         with np.errstate(all="ignore"):

@@ -7,6 +7,7 @@ from weakref import WeakValueDictionary
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.cpu.primitives import evaluate
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Graph, Node
@@ -18,17 +19,20 @@ class CpuBackend:
     precision = "fp32"
 
     def __init__(self) -> None:
-        self._constants: WeakValueDictionary[Hashable, np.ndarray] = WeakValueDictionary()
+        self._constants: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
+
+    def expand(self, graph: Graph) -> Graph:
+        return graph
 
     def compile(self, graph: Graph) -> CpuProgram:
-        filters = {node.inputs[1] for node in graph.nodes if isinstance(getattr(node.op, "main", node.op), ops.Conv)}
+        filters = {node.inputs[1] for node in graph.nodes if isinstance(node.main, ops.Conv)}
         constants = {}
         for node in graph.nodes:
             if isinstance(node.op, ops.Constant):
                 constants[node] = self._constant(node.op, channels_last=node in filters)
         return CpuProgram(graph, constants)
 
-    def _constant(self, op: ops.Constant, channels_last: bool) -> np.ndarray:
+    def _constant(self, op: ops.Constant, channels_last: bool) -> Array:
         array = self._constants.get(op.key)
         if array is None:
             array = np.asarray(op.value(), np.float32)
@@ -42,14 +46,14 @@ class CpuProgram:
     dispatches = 0
     device_bytes = 0
 
-    def __init__(self, graph: Graph, constants: dict[Node, np.ndarray]) -> None:
+    def __init__(self, graph: Graph, constants: dict[Node, Array]) -> None:
         self._graph = graph
         self._constants = constants
         self._steps = [node for node in graph.nodes if node.inputs]
         self._last_reader: dict[Node, Node | None] = {x: node for node in self._steps for x in node.inputs}
         self._last_reader.update(dict.fromkeys(graph.outputs))
 
-    def run(self, inputs: Sequence[Sequence[np.ndarray]]) -> list[np.ndarray]:
+    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
         """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis."""
         values = dict(self._constants)
         for node, samples in zip(self._graph.inputs, inputs, strict=True):

@@ -8,9 +8,8 @@ from typing import Any
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.graph.expr import Call, Expr, Fn, Scalar, calls
-
-Array = np.ndarray
 
 
 def _erf(x: Array) -> Any:

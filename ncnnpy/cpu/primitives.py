@@ -8,12 +8,11 @@ from typing import Any
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.cpu.functions import compute
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.ops import Reducer
-
-Array = np.ndarray
 
 _REDUCERS: dict[Reducer, Callable[..., Any]] = {
     Reducer.SUM: np.sum,

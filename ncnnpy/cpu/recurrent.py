@@ -6,8 +6,9 @@ from typing import Any
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.cpu.functions import FUNCTIONS
-from ncnnpy.cpu.primitives import Array, primitive
+from ncnnpy.cpu.primitives import primitive
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.recurrent import Cell, Recurrent

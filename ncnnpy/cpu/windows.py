@@ -12,12 +12,11 @@ from typing import Any
 import numpy as np
 from numpy.lib.stride_tricks import as_strided
 
+from ncnnpy.arrays import Array
 from ncnnpy.cpu.primitives import primitive
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.ops import Pair, Reducer
-
-Array = np.ndarray
 
 _PATCH_BYTES = 4 << 20
 """Patches are gathered in bands of about this size, which bounds memory and keeps them in the cache."""

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ModelError
 from ncnnpy.format.source import Source
 
@@ -40,10 +41,10 @@ class BinReader:
         self._source = source
         self._at = 0
 
-    def read(self, weight: Weight, layer: str) -> np.ndarray:
+    def read(self, weight: Weight, layer: str) -> Array:
         count = math.prod(weight.shape)
 
-        def take(dtype: str, length: int = count) -> np.ndarray:
+        def take(dtype: str, length: int = count) -> Array:
             size, left = length * np.dtype(dtype).itemsize, len(self._source.data) - self._at
             if size > left:
                 raise self._source.error(
@@ -85,7 +86,7 @@ class SeededReader:
             raise ModelError(f"the seed for weights cannot be negative: {seeded.seed}")
         self._random = np.random.default_rng(seeded.seed)
 
-    def read(self, weight: Weight, layer: str) -> np.ndarray:
+    def read(self, weight: Weight, layer: str) -> Array:
         low, high = weight.typical
         return (low + (high - low) * self._random.random(weight.shape, np.float32)).astype(weight.dtype)
 

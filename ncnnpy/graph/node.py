@@ -14,6 +14,7 @@ from functools import cached_property
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.graph import ops
 
 Shape = tuple[int, ...]
@@ -47,6 +48,11 @@ class Node:
     def is_constant(self) -> bool:
         return type(self.op) is ops.Constant
 
+    @property
+    def main(self) -> ops.Op:
+        """Its primitive, without any epilogue."""
+        return self.op.main if isinstance(self.op, ops.Fused) else self.op
+
     def on(self, *inputs: Node) -> Node:
         """The same primitive on other operands."""
         return Node(self.op, inputs, self.shape, self.dtype, self.layers)
@@ -69,7 +75,7 @@ def origin(*layers: str) -> Iterator[None]:
         _origin.reset(token)
 
 
-def constant(array: np.ndarray, key: Hashable = None) -> Node:
+def constant(array: Array, key: Hashable = None) -> Node:
     """A node that holds `array`. Without a `key`, its contents identify it."""
     if key is None:
         key = (array.dtype.str, array.shape, hashlib.blake2b(array.tobytes(), digest_size=16).digest())

@@ -10,8 +10,7 @@ from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
 
-import numpy as np
-
+from ncnnpy.arrays import Array
 from ncnnpy.graph.expr import Expr
 
 Pair = tuple[int, int]
@@ -46,7 +45,7 @@ class Constant(Op):
     """
 
     key: Hashable
-    value: Callable[[], np.ndarray] = field(compare=False, repr=False)
+    value: Callable[[], Array] = field(compare=False, repr=False)
 
 
 @dataclass(frozen=True)

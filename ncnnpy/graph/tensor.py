@@ -13,6 +13,7 @@ from typing import TypeAlias
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Fn
@@ -163,7 +164,7 @@ class Tensor:
         taken = Tensor(build.gather(self.node, index.reshape(-1).node, axis + 1))
         return taken.reshape(*self.shape[:axis], *index.shape, *self.shape[axis + 1 :])
 
-    def resample(self, rows: np.ndarray, columns: np.ndarray, reducer: Reducer = Reducer.SUM) -> Tensor:
+    def resample(self, rows: Array, columns: Array, reducer: Reducer = Reducer.SUM) -> Tensor:
         """A (c, h, w) picture filtered by two tables; see `ops.Resample`."""
         channels = self.expect(3)[0]
         tables = (constant(np.asarray(table, np.float32)) for table in (rows, columns))

@@ -10,6 +10,7 @@ from typing import Any, ClassVar, TypeVar
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ModelError
 from ncnnpy.format.param import LayerLine
 from ncnnpy.format.weights import Weight
@@ -38,7 +39,7 @@ class Layer:
         self.name = line.name
         self.bottoms = line.bottoms
         self.tops = line.tops
-        self.arrays: dict[str, np.ndarray] = {}
+        self.arrays: dict[str, Array] = {}
         """The weights, as the .bin stores them."""
         self._place = line.place
         self._identity = object()
@@ -95,7 +96,7 @@ class Layer:
     def weight(self, name: str) -> Tensor:
         return Tensor(constant(self.arrays[name][None], key=(self._identity, name)))
 
-    def derived(self, name: str, shape: Shape, compute: Callable[[], np.ndarray]) -> Tensor:
+    def derived(self, name: str, shape: Shape, compute: Callable[[], Array]) -> Tensor:
         """A constant that is costly to work out, and is the same for every input size."""
         op = ops.Constant((self._identity, name), lambda: compute().astype(np.float32, copy=False).reshape(1, *shape))
         return Tensor(Node(op, (), (1, *shape), DType.FLOAT))
@@ -112,7 +113,7 @@ class HostLayer(Layer):
     def on_host(self) -> bool:
         return True
 
-    def compute(self, *inputs: Any, **_: Any) -> np.ndarray | Sequence[np.ndarray]:
+    def compute(self, *inputs: Any, **_: Any) -> Array | Sequence[Array]:
         """The output blobs, from one float32 array for each input blob. Raises ShapeError."""
         raise NotImplementedError
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-Array = np.ndarray
+from ncnnpy.arrays import Array
 
 
 def around(centres: Array, sizes: Array) -> Array:

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.tensor import Tensor, concat
@@ -97,7 +98,7 @@ class Crop(_AtOffset, HostLayer):
         sizes = self._like(x, references[0]) if self._by_reference else self._within_margins(x, offsets)
         return x[_region(x.shape, offsets, sizes)]
 
-    def compute(self, x: np.ndarray, *references: np.ndarray) -> np.ndarray:
+    def compute(self, x: Array, *references: Array) -> Array:
         """The second input lists the offsets and then the sizes, each as w, h, c, or as w, h, d, c."""
         count = max(x.ndim, 3)
         numbers = references[0].ravel()[: 2 * count]

@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers import expression
@@ -79,7 +80,7 @@ class Interp(Layer):
             return _scaled(h, self.height_scale), _scaled(w, self.width_scale)
         return self.output_height, self.output_width
 
-    def _table(self, length: int, count: int, scale: float) -> np.ndarray:
+    def _table(self, length: int, count: int, scale: float) -> Array:
         """The (count, taps, 2) positions and weights that turn an axis of `length` into one of `count`."""
         step = 1 / scale if self._by_scale else length / count
         outputs = np.arange(count)[:, None]

@@ -7,6 +7,7 @@ from enum import IntEnum
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.format.weights import Weight
 from ncnnpy.graph.expr import Fn
@@ -75,7 +76,7 @@ class Padding(Layer):
             x = x.take(Tensor.of(positions), axis)
         return x
 
-    def _sources(self, length: int, widths: Pair) -> np.ndarray:
+    def _sources(self, length: int, widths: Pair) -> Array:
         """For each position on a padded axis, the one that its value comes from."""
         reflect = self.pad_type == Border.REFLECT
         if reflect and max(widths) >= length:

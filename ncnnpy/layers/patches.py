@@ -6,6 +6,7 @@ import math
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.ops import Reducer
 from ncnnpy.graph.tensor import Tensor
@@ -14,13 +15,13 @@ from ncnnpy.layers.params import Float, Int
 from ncnnpy.layers.windows import Sliding2D, Window, as_channels, check_growth, check_padded_size
 
 
-def _picks(window: Window, length: int) -> np.ndarray:
+def _picks(window: Window, length: int) -> Array:
     """The table for `Tensor.resample` that lists the pixel at each (place in the kernel, position of the window)."""
     pixels = window.covered(length).reshape(-1, 1)
     return np.stack([pixels, np.ones_like(pixels)], axis=-1)
 
 
-def _sums(window: Window, length: int) -> np.ndarray:
+def _sums(window: Window, length: int) -> Array:
     """The table that undoes `_picks`: each pixel sums its copies, of which each place in the kernel has one at most."""
     count, places = window.count(length), np.arange(window.kernel)
     offsets = np.arange(length)[:, None] + window.pads[0] - places * window.dilation

@@ -8,6 +8,7 @@ from typing import NamedTuple, TypeVar
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.graph.ops import Pair, Reducer
 from ncnnpy.graph.tensor import Tensor, concat
 from ncnnpy.layers.base import Layer, builtin
@@ -63,7 +64,7 @@ class _Counted(NamedTuple):
     window: Window = Window()
     ignored: Pair = (0, 0)
 
-    def correction(self, length: int) -> np.ndarray:
+    def correction(self, length: int) -> Array:
         """For each position of the window, its size over the number of its places that count."""
         window, (head, tail) = self
         starts = np.arange(window.count(length)) * window.stride
@@ -83,7 +84,7 @@ def _partial_mean(x: Tensor, *axes: _Counted) -> Tensor:
     return means if (correction == 1).all() else means * Tensor.of(correction)
 
 
-def _bins(length: int, count: int) -> np.ndarray:
+def _bins(length: int, count: int) -> Array:
     """The table for `Tensor.resample` that averages `count` bins. A short bin repeats its last tap, with no weight."""
     bins = np.arange(count)[:, None]
     starts, stops = length * bins // count, -(-length * (bins + 1) // count)

@@ -10,6 +10,7 @@ import math
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.tensor import Tensor, concat
@@ -53,7 +54,7 @@ class _Fourier(Layer):
         if not self._norm():
             raise self.error("it is normalised by a window that is all zeros")
 
-    def _window(self) -> np.ndarray:
+    def _window(self) -> Array:
         """Centred in the frame, and filled up with zeros to whole hops."""
         a, b = _WINDOWS[self.window_type]
         before = (self.n_fft - self.winlen) // 2
@@ -64,7 +65,7 @@ class _Fourier(Layer):
         """What a spectrum is divided by."""
         return math.sqrt([1, self.n_fft, np.sum(self._window() ** 2)][self.normalized])
 
-    def _waves(self, frequencies: int, gain: float) -> np.ndarray:
+    def _waves(self, frequencies: int, gain: float) -> Array:
         """cos and -sin of each frequency under the window, as (frequencies, 2, taps, hop)."""
         angles = 2 * np.pi * np.arange(self.n_fft) / self.n_fft
         circle = np.array([np.cos(angles), -np.sin(angles)], np.float32)
@@ -139,7 +140,7 @@ class InverseSpectrogram(_Fourier):
         signal = evened.transpose(1, 2, 0).reshape(-1, parts)[trim : (frames - 1) * self.hop + self.n_fft - trim]
         return signal if self.returns == _COMPLEX else signal.reshape(-1)
 
-    def _kernel(self, frequencies: int) -> np.ndarray:
+    def _kernel(self, frequencies: int) -> Array:
         """What each part of each frequency adds to each part of each sample, as (hop, parts, frequencies, 2, taps)."""
         real = self._waves(frequencies, self._norm() / self.n_fft)
         imaginary = np.stack([-real[:, 1], real[:, 0]], 1)
@@ -150,7 +151,7 @@ class InverseSpectrogram(_Fourier):
         parts = {_COMPLEX: [real, imaginary], _REAL: [real], _IMAGINARY: [imaginary]}[self.returns]
         return np.stack(parts)[:, :, :, ::-1].transpose(4, 0, 1, 2, 3)
 
-    def _gains(self, frames: int) -> np.ndarray:
+    def _gains(self, frames: int) -> Array:
         """For each sample of each hop, 1 over the sum of the squared windows that cover it, if any does."""
         squares = self._window().reshape(self.taps, self.hop) ** 2
         cover = np.stack([np.convolve(column, np.ones(frames)) for column in squares.T], 1)

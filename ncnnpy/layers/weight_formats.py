@@ -7,6 +7,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.format.weights import Weight
 from ncnnpy.graph import build
 from ncnnpy.graph.node import DType, Shape
@@ -76,7 +77,7 @@ class Blocks:
         rounded = Tensor(build.cast(Quantized.measure(blocks, EACH_ROW).restored().node, DType.FLOAT))
         return rounded.reshape(rows, -1).slice(1, 0, width)
 
-    def _unpack(self, packed: np.ndarray, divisors: np.ndarray, columns: int) -> np.ndarray:
+    def _unpack(self, packed: Array, divisors: Array, columns: int) -> Array:
         byte, bit = np.divmod(np.arange(columns) * self.bits, 8)
         # A level may span two bytes. Shifting it to the top of a signed word and back down extends its sign.
         pairs = packed[:, byte] | packed.take(byte + 1, axis=1, mode="clip").astype(np.uint16) << 8

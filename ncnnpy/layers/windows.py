@@ -8,6 +8,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.ops import Pair
 from ncnnpy.graph.tensor import Tensor
@@ -42,7 +43,7 @@ class Window:
             raise ShapeError(f"an axis of {length} is too small for a window of {self.extent}")
         return room // self.stride + 1
 
-    def covered(self, length: int) -> np.ndarray:
+    def covered(self, length: int) -> Array:
         """A (kernel, count) table of the places on the padded axis that the window covers at each position."""
         return np.arange(self.kernel)[:, None] * self.dilation + np.arange(self.count(length)) * self.stride
 

@@ -14,8 +14,11 @@ from ncnnpy.graph.passes.views import merge_views
 Pass = Callable[[Graph], Graph]
 
 
-def pipeline(evaluate: Evaluator, without: Collection[str] = ()) -> list[Pass]:
-    """The passes in order, less those named in `without`. `evaluate` works out constants."""
+def pipeline(evaluate: Evaluator, expand: Pass, without: Collection[str] = ()) -> list[Pass]:
+    """The passes in order, less those named in `without`.
+
+    `evaluate` works out constants, and `expand` is the back end's rewriting of primitives that it has no kernel for.
+    """
     constants = partial(fold_constants, evaluate=evaluate)
     passes: list[tuple[str, Pass]] = [
         ("fold_constants", constants),
@@ -23,6 +26,7 @@ def pipeline(evaluate: Evaluator, without: Collection[str] = ()) -> list[Pass]:
         ("fold_scales", fold_scales),
         ("merge_views", merge_views),
         ("fold_constants", constants),
+        ("expand", expand),
         ("fuse_elementwise", fuse_elementwise),
     ]
     return [run for name, run in passes if name not in without]

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-import numpy as np
-
+from ncnnpy.arrays import Array
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import Graph, Node, Private, Shape, in_order
 
-Evaluator = Callable[[ops.Op, Shape, Sequence[np.ndarray]], np.ndarray]
+Evaluator = Callable[[ops.Op, Shape, Sequence[Array]], Array]
 
 
 def fold_constants(graph: Graph, evaluate: Evaluator) -> Graph:
@@ -46,8 +45,8 @@ class Recipe:
         return [(node.op, node.shape, [place[x] for x in node.inputs]) for node in place]
 
 
-def _work_out(recipe: Node, evaluate: Evaluator) -> np.ndarray:
-    values: dict[Node, np.ndarray] = {}
+def _work_out(recipe: Node, evaluate: Evaluator) -> Array:
+    values: dict[Node, Array] = {}
     for node in in_order([recipe]):
         if isinstance(node.op, ops.Constant):
             values[node] = node.op.value()

@@ -1,0 +1,32 @@
+"""One model on one GPU, in one precision."""
+
+from __future__ import annotations
+
+from ncnnpy.errors import DeviceError
+from ncnnpy.gpu.context import open_context
+from ncnnpy.gpu.expansion import expand
+from ncnnpy.gpu.linking import Linked
+from ncnnpy.gpu.program import GpuProgram
+from ncnnpy.gpu.schedule import schedule
+from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.weights import WeightStore
+from ncnnpy.graph.node import Graph
+from ncnnpy.vk.adapters import Adapter
+
+
+class GpuBackend:
+    def __init__(self, adapter: Adapter, precision: str) -> None:
+        limits = adapter.limits
+        if precision != "fp32" and not limits.fp16_storage:
+            raise DeviceError(f"{adapter.name} cannot store fp16 values; use the precision fp32")
+        self.precision = precision
+        self._context = open_context(adapter)
+        fragments = self._context.fragments if precision == "fp16" and limits.matrix_size else None
+        self.target = Target(limits, precision != "fp32", fragments)
+        self._store = WeightStore(self._context.device, limits.binding_bytes)
+
+    def expand(self, graph: Graph) -> Graph:
+        return expand(graph)
+
+    def compile(self, graph: Graph) -> GpuProgram:
+        return GpuProgram(Linked(schedule(graph, self.target), self.target, self._context, self._store))

@@ -1,0 +1,204 @@
+"""Convolution and matrix products. Both become a `Product`, which runs on matrix units or on the portable kernel."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div
+from ncnnpy.gpu.emitter import Emitter, Job, kernel
+from ncnnpy.gpu.fragments import Fragments
+from ncnnpy.gpu.kernels.tiles import Problem, Tile, choose_tile
+from ncnnpy.gpu.kernels.windows import CHANNELS_LAST, Window, depthwise, picture
+from ncnnpy.gpu.layout import ALIGNMENT, Element, Layout, merge_axes, regroup, round_up
+from ncnnpy.gpu.weights import as_element
+from ncnnpy.graph import ops
+from ncnnpy.graph.node import DType, Shape
+from ncnnpy.graph.ops import Reducer
+
+
+class Filters(NamedTuple):
+    """Constant weights, seen as (products, columns, taps, channels)."""
+
+    source: ops.Constant
+    shape: Shape
+    axes: Shape
+    """The transposition of the constant that makes this a reshape of it."""
+    columns: range
+
+    def value(self) -> Array:
+        return self.source.value().transpose(self.axes).reshape(self.shape)[:, self.columns.start : self.columns.stop]
+
+
+class Product(NamedTuple):
+    """The tensors have the axes (products..., n, y, x, channel)."""
+
+    source: Layout
+    result: Layout
+    extras: list[Layout]
+    window: Window
+
+    def problem(self, matrices: bool) -> Problem:
+        *outer, n, height, width, columns = self.result.shape
+        return Problem(math.prod(outer), n * height * width, columns, self.window.taps, self.source.shape[-1], matrices)
+
+    def flattened(self) -> Product:
+        """With one tap and nothing skipped, pixels are just rows, and the kernel need not take their numbers apart."""
+        *outer, n, y, x, channel = range(len(self.result.shape))
+        layouts = [self.source, self.result, *self.extras]
+        rows = merge_axes(layouts, [n, y, x]) or [[]]
+        if self.window != Window() or self.source.shape[:-1] != self.result.shape[:-1] or len(rows) > 1:
+            return self
+        source, result, *extras = (regroup(t, [*([i] for i in outer), [], [], *rows, [channel]]) for t in layouts)
+        return Product(source, result, extras, self.window)
+
+
+@kernel.register
+def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
+    x, weights = job.inputs
+    outputs, channels, height, width = weights.shape
+    groups, window = op.groups, Window((height, width), op.stride, op.dilation, op.before)
+    if channels == 1 and outputs == groups > 1:
+        depthwise(job, emitter, window, Reducer.SUM, emitter.operand(weights, 0).transpose((1, 2, 3, 0)))
+        return
+
+    def by_group(layout: Layout) -> Layout:
+        return layout.split((*layout.shape[:3], groups, layout.shape[3] // groups)).transpose((3, 0, 1, 2, 4))
+
+    source = picture(x, emitter)
+    matrices = _has_matrices(job, emitter) and (groups == 1 or channels % ALIGNMENT == 0)
+    if matrices:
+        source = _for_matrices(source, emitter)
+    result, *extras = (by_group(t.transpose(CHANNELS_LAST)) for t in (job.result, *emitter.extras(job, 1)))
+    product = Product(by_group(source), result, extras, window).flattened()
+    shape = (groups, outputs // groups, window.taps, channels)
+    if isinstance(weights.op, ops.Constant):
+        _with_filters(job, emitter, product, Filters(weights.op, shape, CHANNELS_LAST, range(shape[1])), matrices)
+        return
+    given = emitter.layouts[weights].transpose(CHANNELS_LAST)
+    layout = given.reshape(shape) or emitter.rearranged(given, 0).split(shape)
+    _portable(job, emitter, product, layout.split((groups, 1, *shape[1:])).transpose((0, 1, 3, 4, 2)))
+
+
+@kernel.register
+def _matmul(op: ops.MatMul, job: Job, emitter: Emitter) -> None:
+    a, b = job.inputs
+    matrices = len(b.shape) == 2 and _has_matrices(job, emitter)
+    source = _for_matrices(emitter.layouts[a], emitter) if matrices else emitter.operand(a, -1)
+    *outer, row, column = range(len(a.shape))
+    layouts = [source.broadcast((*job.result.shape[:-1], a.shape[-1])), job.result, *emitter.extras(job, -1)]
+    if len(b.shape) == 2 and isinstance(b.op, ops.Constant):
+        rows = [[], [], [], *merge_axes(layouts, [*outer, row])]
+        if len(rows) <= 6:
+            source, result, *extras = (regroup(x, [[], *rows[-3:], [column]]) for x in layouts)
+            filters = Filters(b.op, (1, b.shape[1], 1, b.shape[0]), (1, 0), range(b.shape[1]))
+            _with_filters(job, emitter, Product(source, result, extras, Window()), filters, matrices)
+            return
+    weights = emitter.operand(b, -1)
+    if not weights.is_contiguous(-1) and a.shape[-2] > 16:
+        weights = emitter.rearranged(weights, -1)
+    weights = weights.split((1,) * (len(a.shape) - len(b.shape)) + b.shape).broadcast(
+        (*job.result.shape[:-2], *b.shape[-2:])
+    )
+    products = merge_axes([*layouts, weights], outer)
+    source, result, *extras = (regroup(x, [*products, [], [], [row], [column]]) for x in layouts)
+    _portable(
+        job, emitter, Product(source, result, extras, Window()), regroup(weights, [*products, [], [], [row], [column]])
+    )
+
+
+def _has_matrices(job: Job, emitter: Emitter) -> bool:
+    x, weights = job.inputs
+    return bool(emitter.target.fragments) and weights.is_constant and DType.WIDE not in (x.dtype, weights.dtype)
+
+
+def _for_matrices(layout: Layout, emitter: Emitter) -> Layout:
+    """The matrix kernel loads fp16 channels eight at a time."""
+    if layout.storage.element is Element.FLOAT16 and layout.has_runs(-1, ALIGNMENT):
+        return layout
+    return emitter.rearranged(layout, -1, Element.FLOAT16)
+
+
+def _with_filters(job: Job, emitter: Emitter, whole: Product, filters: Filters, matrices: bool) -> None:
+    fragments = emitter.target.fragments if matrices else None
+    wide = DType.WIDE in (job.inputs[0].dtype, job.inputs[1].dtype)
+    element = emitter.target.element(DType.WIDE if wide else DType.FLOAT)
+    for columns in _within_one_binding(filters.shape, element, emitter.target.limits.binding_bytes):
+        result, *extras = (x.narrow(-1, columns.start, len(columns)) for x in (whole.result, *whole.extras))
+        product, part = whole._replace(result=result, extras=extras), filters._replace(columns=columns)
+        if fragments:
+            _on_matrices(job, emitter, product, part, fragments)
+        else:
+            _portable(job, emitter, product, _pack_plain(part, emitter, element))
+
+
+def _within_one_binding(shape: Shape, element: Element, limit: int) -> Iterator[range]:
+    """The columns in runs whose weights, however they are padded, fit in one buffer."""
+    products, columns, taps, channels = shape
+    column_bytes = products * round_up(taps * (channels + 2 * ALIGNMENT), 64) * element.size
+    run = max(64, limit // column_bytes // 64 * 64)
+    return (range(start, min(start + run, columns)) for start in range(0, columns, run))
+
+
+def _pack_plain(filters: Filters, emitter: Emitter, element: Element) -> Layout:
+    products, _, taps, channels = filters.shape
+    shape = (products, 1, taps, channels, len(filters.columns))
+    return emitter.packed(filters, lambda: filters.value().transpose(0, 2, 3, 1)[:, None], shape, element, padded=True)
+
+
+def _portable(job: Job, emitter: Emitter, product: Product, weights: Layout) -> None:
+    tile = choose_tile(product.problem(matrices=False), emitter.target)
+    _emit("gemm_tiled", job, emitter, product, weights, tile, (min(product.source.shape[-1], 4),))
+
+
+def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters, fragments: Fragments) -> None:
+    products, _, taps, channels = filters.shape
+    skipped = product.source.offset % ALIGNMENT
+    loaded = round_up(skipped + channels, ALIGNMENT)
+
+    def pack() -> Array:
+        weights = as_element(filters.value(), Element.FLOAT16)
+        if loaded != channels:
+            weights = np.pad(weights, [(0, 0), (0, 0), (0, 0), (skipped, loaded - skipped - channels)])
+        return fragments.pack(weights.reshape(products, len(filters.columns), -1)).reshape(shape)
+
+    blocks = ceil_div(len(filters.columns), fragments.block)
+    shape = (products, 1, 1, blocks, round_up(taps * loaded, fragments.step) * fragments.block)
+    weights = emitter.packed((filters, skipped), pack, shape, Element.FLOAT16)
+    tile = choose_tile(product.problem(matrices=True), emitter.target)
+    reciprocal = ceil_div(1 << 31, loaded // ALIGNMENT)
+    settings = (tile.stages, Late(skipped), loaded != channels, Late((reciprocal + (1 << 31)) % (1 << 32) - (1 << 31)))
+    _emit("gemm_matrix", job, emitter, product, weights, tile, settings)
+
+
+def _emit(
+    shader: str,
+    job: Job,
+    emitter: Emitter,
+    product: Product,
+    weights: Layout,
+    tile: Tile,
+    settings: tuple[int | Late, ...],
+) -> None:
+    source, result, extras, window = product
+    problem = product.problem(shader == "gemm_matrix")
+    threads, rows, columns = tile.workgroup(emitter.target.fragments if problem.matrices else None)
+    emitter.add(
+        Dispatch(
+            shader,
+            threads,
+            (ceil_div(problem.columns, columns), ceil_div(problem.rows, rows), problem.products),
+            result.shape,
+            result,
+            (source, weights),
+            tuple(extras),
+            job.epilogue,
+            settings=(*window.settings(source, result), Late(problem.channels), *tile[:5], *settings),
+            flops=2 * result.size * problem.taps * problem.channels,
+            note=f"{problem.rows}x{problem.columns}x{problem.taps}*{problem.channels} {tile}",
+        )
+    )

@@ -1,0 +1,99 @@
+"""Kernels that treat each channel by itself: depthwise convolution, pooling and resampling."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+import numpy as np
+
+from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div, linear_groups
+from ncnnpy.gpu.emitter import THREADS, Emitter, Job, kernel
+from ncnnpy.gpu.layout import Element, Layout
+from ncnnpy.graph import ops
+from ncnnpy.graph.node import Node
+from ncnnpy.graph.ops import Pair, Reducer
+
+CHANNELS_LAST = (0, 2, 3, 1)
+
+
+class Window(NamedTuple):
+    """Pairs are (down, across)."""
+
+    kernel: Pair = (1, 1)
+    stride: Pair = (1, 1)
+    dilation: Pair = (1, 1)
+    before: Pair = (0, 0)
+
+    @property
+    def taps(self) -> int:
+        return self.kernel[0] * self.kernel[1]
+
+    def settings(self, source: Layout, result: Layout) -> tuple[int | Late, ...]:
+        """Those of shaders/window.glsl, for tensors whose last axes are (y, x, c)."""
+        size, windows = source.shape[-3:-1], result.shape[-3:-1]
+        last = [(windows[i] - 1) * self.stride[i] + (self.kernel[i] - 1) * self.dilation[i] for i in (0, 1)]
+        padded = any(self.before) or last[0] >= size[0] or last[1] >= size[1]
+        return (*(n for pair in self for n in pair[::-1]), padded, Late(size[1]), Late(size[0]))
+
+
+def picture(node: Node, emitter: Emitter) -> Layout:
+    """An (n, c, h, w) operand as (n, h, w, c), copied if its channels are far apart."""
+    layout = emitter.operand(node, 1)
+    if abs(layout.strides[1]) > 4 and layout.shape[1] > 4:
+        layout = emitter.rearranged(layout, 1)
+    return layout.transpose(CHANNELS_LAST)
+
+
+def depthwise(job: Job, emitter: Emitter, window: Window, reducer: Reducer, weights: Layout | None = None) -> None:
+    source = picture(job.inputs[0], emitter)
+    result, *extras = (x.transpose(CHANNELS_LAST) for x in (job.result, *emitter.extras(job, 1)))
+    n, height, width, channels = result.shape
+    lines = n * height * ceil_div(channels, 4)
+    # Longer runs load less, but only pay once there are threads enough to fill the device.
+    run = 4 if lines * width >= 4096 * emitter.target.limits.cores and window.taps <= 25 else 1
+    emitter.add(
+        Dispatch(
+            "depthwise",
+            THREADS,
+            linear_groups(lines * ceil_div(width, run), THREADS),
+            result.shape,
+            result,
+            (source, weights),
+            tuple(extras),
+            job.epilogue,
+            settings=(*window.settings(source, result), reducer, run),
+            flops=2 * window.taps * result.size if weights else 0,
+            note=f"{'conv' if weights else reducer.name.lower()} {window.kernel[1]}x{window.kernel[0]}",
+        )
+    )
+
+
+@kernel.register
+def _pool(op: ops.Pool, job: Job, emitter: Emitter) -> None:
+    depthwise(job, emitter, Window(op.kernel, op.stride, before=op.before), op.reducer)
+
+
+@kernel.register
+def _resample(op: ops.Resample, job: Job, emitter: Emitter) -> None:
+    x, rows, columns = job.inputs
+    tables = [table.op for table in (rows, columns) if isinstance(table.op, ops.Constant)]
+    both = emitter.packed(
+        tuple(table.key for table in tables),
+        lambda: np.concatenate([table.value().ravel() for table in tables]),
+        (rows.size + columns.size,),
+        Element.FLOAT32,
+    )
+    result, *extras = (layout.transpose(CHANNELS_LAST) for layout in (job.result, *emitter.extras(job, 1)))
+    emitter.add(
+        Dispatch(
+            "resample",
+            THREADS,
+            linear_groups(result.size // result.shape[3] * ceil_div(result.shape[3], 4), THREADS),
+            result.shape,
+            result,
+            (picture(x, emitter), both),
+            tuple(extras),
+            job.epilogue,
+            settings=(op.reducer, rows.shape[1], columns.shape[1]),
+        )
+    )

@@ -1,0 +1,123 @@
+"""Running a schedule: copy in, one submit, copy out.
+
+A run borrows a slot, which has all the memory that a run writes, so threads never wait for each other's runs.
+"""
+
+from __future__ import annotations
+
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import PrecisionError
+from ncnnpy.gpu.layout import Layout, Place
+from ncnnpy.gpu.linking import Linked
+from ncnnpy.gpu.transfer import fill
+from ncnnpy.vk.commands import Commands
+from ncnnpy.vk.memory import Buffer, Memory
+
+_LEND_FROM_BYTES = 256 << 10
+_MAX_LANDINGS = 4
+
+
+class GpuProgram:
+    def __init__(self, linked: Linked) -> None:
+        self.linked = linked
+        self._idle = [Slot(linked)]
+
+    @property
+    def dispatches(self) -> int:
+        return len(self.linked.steps)
+
+    @property
+    def device_bytes(self) -> int:
+        return self.linked.weight_bytes + sum(self.linked.schedule.pages[Place.ARENA])
+
+    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
+        try:
+            slot = self._idle.pop()
+        except IndexError:
+            slot = Slot(self.linked)
+        # A slot whose run is interrupted is not put back: the device may still be using it.
+        results, overflowed = slot.run(inputs)
+        self._idle.append(slot)
+        if overflowed:
+            raise PrecisionError("a value overflowed fp16, or is NaN")
+        return results
+
+
+class Slot:
+    def __init__(self, linked: Linked) -> None:
+        device, sizes = linked.context.device, linked.schedule.pages
+        self.linked = linked
+        self.pages = {
+            Place.ARENA: [Buffer(device, size, Memory.DEVICE) for size in sizes[Place.ARENA]],
+            Place.UPLOAD: [Buffer(device, size, Memory.HOST) for size in sizes[Place.UPLOAD]],
+        }
+        self.flag = Buffer(device, 256, Memory.HOST)
+        self._overflowed = self.flag.bytes().view(np.uint32).data
+        uploads = [page.bytes() for page in self.pages[Place.UPLOAD]]
+        self.inputs = [_view(uploads, layout, linked) for layout in linked.schedule.inputs]
+        self._landings = [Landing(self)]
+        self._lends = sum(sizes[Place.DOWNLOAD]) >= _LEND_FROM_BYTES
+
+    def run(self, inputs: Sequence[Sequence[Array]]) -> tuple[list[Array], bool]:
+        """The results, and whether a value overflowed fp16 on the way."""
+        for target, samples in zip(self.inputs, inputs, strict=True):
+            fill(target, samples)
+        self._overflowed[0] = 0
+        landing, lend = self._landing() if self._lends else (self._landings[0], False)
+        landing.commands.run()
+        return landing.lend() if lend else [array.copy() for array in landing.outputs], bool(self._overflowed[0])
+
+    def _landing(self) -> tuple[Landing, bool]:
+        """A landing that no earlier result uses, and whether it may be lent. The last one never is."""
+        landing = next((landing for landing in self._landings if landing.is_free), None)
+        if landing is None:
+            self._landings.append(landing := Landing(self))
+        return landing, self._landings.index(landing) < _MAX_LANDINGS - 1
+
+
+class Landing:
+    """Host memory for results, with the commands that write to it.
+
+    Large results are lent to the caller rather than copied. The memory is used again once all of them are dropped.
+    """
+
+    def __init__(self, slot: Slot) -> None:
+        linked = self._linked = slot.linked
+        self.pages = [
+            Buffer(linked.context.device, size, Memory.HOST) for size in linked.schedule.pages[Place.DOWNLOAD]
+        ]
+        self.outputs = self._views([page.bytes() for page in self.pages])
+        self.commands = Commands(linked.context.device)
+        self.commands.launch(
+            linked.context.pipelines, linked.launches({**slot.pages, Place.DOWNLOAD: self.pages}, slot.flag)
+        )
+        self.commands.finish()
+        self._loans: list[weakref.ref[Array]] = []
+
+    @property
+    def is_free(self) -> bool:
+        return all(loan() is None for loan in self._loans)
+
+    def lend(self) -> list[Array]:
+        """NumPy makes every view of a result refer to these arrays, so they live as long as any of them."""
+        roots = [page.bytes() for page in self.pages]
+        self._loans = [weakref.ref(root) for root in roots]
+        return self._views(roots)
+
+    def _views(self, pages: Sequence[Array]) -> list[Array]:
+        return [_view(pages, layout, self._linked) for layout in self._linked.schedule.outputs]
+
+
+def _view(pages: Sequence[Array], layout: Layout, linked: Linked) -> Array:
+    storage = layout.storage
+    page, start = linked.schedule.addresses[storage]
+    return (
+        pages[page][start : start + storage.count * storage.element.size]
+        .view(storage.element.dtype)
+        .reshape(layout.shape)
+    )

@@ -1,0 +1,95 @@
+// The tensors of a dispatch. Binding 0 is the result, bindings 1 to 6 are operands, and 7 is the overflow flag.
+//
+// Each tensor is a strided view: an offset and eight strides, counted in elements. Its format says how
+// the elements are stored, and whether four along the last axis can be moved as one aligned vector.
+// Values are fp32 in registers. FP16 is defined for devices that can store 16-bit values.
+
+#ifdef FP16
+#extension GL_EXT_shader_16bit_storage : require
+#define IF_FP16(code) code
+#else
+#define IF_FP16(code)
+#endif
+
+#include "params.glsl"
+
+const int ABSENT = 0, FLOAT32 = 1, FLOAT16 = 2, BYTES = 3;  // format & 3
+const int VECTORS = 4;  // aligned runs of four
+const int RAGGED = 8;   // the length of the last axis is no multiple of four
+
+int dot4(ivec4 a, ivec4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
+
+#define TENSOR(n, access) \
+    SPECIALISED(FORMAT##n, 13 + 10 * n) SPECIALISED(OFFSET##n, 14 + 10 * n) \
+    FOUR(farStrides##n, 15 + 10 * n) FOUR(nearStrides##n, 19 + 10 * n) \
+    layout(binding = n) restrict access buffer Floats##n { float floats##n[]; }; \
+    layout(binding = n) restrict access buffer Vectors##n { vec4 vectors##n[]; }; \
+    layout(binding = n) restrict access buffer Words##n { uint words##n[]; }; \
+    IF_FP16(layout(binding = n) restrict access buffer Halves##n { float16_t halves##n[]; };) \
+    IF_FP16(layout(binding = n) restrict access buffer HalfVectors##n { f16vec4 halfVectors##n[]; };) \
+    int address##n(Position at) { return param(OFFSET##n) + dot4(at.far, farStrides##n()) + dot4(at.near, nearStrides##n()); }
+
+// readN gives one element, and loadN four along the last axis, of which only the first `count` are meaningful.
+#define OPERAND(n) \
+    TENSOR(n, readonly) \
+    float read##n(int i) { \
+        IF_FP16(if ((FORMAT##n & 3) == FLOAT16) return float(halves##n[i]);) \
+        if ((FORMAT##n & 3) == BYTES) return float(words##n[i >> 2] >> 8 * (i & 3) & 255u); \
+        return floats##n[i]; \
+    } \
+    vec4 load##n(int i, int count) { \
+        if ((FORMAT##n & VECTORS) != 0) { \
+            IF_FP16(if ((FORMAT##n & 3) == FLOAT16) return vec4(halfVectors##n[uint(i) >> 2]);) \
+            return vectors##n[uint(i) >> 2]; \
+        } \
+        ivec4 lanes = i + nearStrides##n().w * ((FORMAT##n & RAGGED) != 0 ? min(ivec4(0, 1, 2, 3), count - 1) : ivec4(0, 1, 2, 3)); \
+        return vec4(read##n(lanes.x), read##n(lanes.y), read##n(lanes.z), read##n(lanes.w)); \
+    }
+
+TENSOR(0, writeonly)
+OPERAND(1) OPERAND(2) OPERAND(3) OPERAND(4) OPERAND(5) OPERAND(6)
+
+layout(binding = 7) restrict writeonly buffer Flag { uint overflowed; };
+
+// The largest magnitude stored as fp16, in bits: as integers they order as the values do, with NaN on top.
+uint peak = 0u;
+
+void write(int i, float value) {
+#ifdef FP16
+    if ((FORMAT0 & 3) == FLOAT16) {
+        peak = max(peak, floatBitsToUint(value) << 1);
+        halves0[i] = float16_t(value);
+        return;
+    }
+#endif
+    floats0[i] = value;
+}
+
+// Stores the first `count` of four values along the last axis.
+void store(int i, vec4 value, int count) {
+    if ((FORMAT0 & 3) == BYTES) {
+        uvec4 bytes = uvec4(value) & 255u;
+        words0[i >> 2] = bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
+        return;
+    }
+    if ((FORMAT0 & RAGGED) == 0) count = 4;
+    if ((FORMAT0 & VECTORS) == 0 || count < 4) {
+        [[unroll]] for (int lane = 0; lane < 4; lane++)
+            if (lane < count) write(i + lane * nearStrides0().w, value[lane]);
+        return;
+    }
+#ifdef FP16
+    if ((FORMAT0 & 3) == FLOAT16) {
+        uvec4 bits = floatBitsToUint(value) << 1;
+        peak = max(max(peak, bits.x), max(max(bits.y, bits.z), bits.w));
+        halfVectors0[uint(i) >> 2] = f16vec4(value);
+        return;
+    }
+#endif
+    vectors0[uint(i) >> 2] = value;
+}
+
+// Every kernel ends with this.
+void reportOverflow() {
+    if (peak > floatBitsToUint(65504.0) << 1) overflowed = 1u;
+}

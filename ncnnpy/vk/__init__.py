@@ -1,0 +1,1 @@
+"""Vulkan itself: devices, memory, pipelines and commands. Nothing here knows about neural networks."""

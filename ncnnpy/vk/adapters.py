@@ -1,0 +1,163 @@
+"""The physical devices, and what each can do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from functools import cache
+from typing import Any
+
+from ncnnpy.vk.api import Handle, Struct, call, listing, struct, text, texts, vk
+
+KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "software"}
+"""By VkPhysicalDeviceType, best first."""
+
+_USUAL_CORES = {"discrete": 40, "integrated": 8, "virtual": 8, "software": 2}
+_PORTABILITY = "VK_KHR_portability_enumeration"
+
+
+def version(major: int, minor: int) -> int:
+    return major << 22 | minor << 12
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What planning has to know of a device. The defaults are a Raspberry Pi 5's."""
+
+    binding_bytes: int = 128 << 20
+    groups: int = 65535
+    """Along one axis of a dispatch."""
+    invocations: int = 256
+    shared_bytes: int = 16 << 10
+    subgroup: int = 16
+    cores: int = 8
+    """How many workgroups run side by side; a guess unless the driver tells."""
+    software: bool = False
+    fp16_storage: bool = True
+    matrix_size: int = 0
+    """The side of its square fp16 cooperative matrices with fp32 sums, or 0."""
+
+
+@dataclass(frozen=True)
+class Adapter:
+    index: int
+    name: str
+    kind: str
+    driver: str
+    identity: str
+    """Changes with the device and with its driver."""
+    memory_bytes: int
+    limits: Limits
+    timestamp_ns: float
+    queue_family: int
+    extensions: frozenset[str] = field(repr=False)
+    handle: Handle = field(repr=False)
+
+
+@cache
+def _instance() -> Handle:
+    lib, ffi = vk().lib, vk().ffi
+    offered = listing(lib.vkEnumerateInstanceExtensionProperties, "VkExtensionProperties", ffi.NULL)
+    wanted = [_PORTABILITY] if any(text(x.extensionName) == _PORTABILITY for x in offered) else []
+    info = struct(
+        "InstanceCreateInfo",
+        flags=len(wanted),  # the bit that lists MoltenVK's devices too
+        pApplicationInfo=struct("ApplicationInfo", apiVersion=version(1, 3)),
+        enabledExtensionCount=len(wanted),
+        ppEnabledExtensionNames=texts(wanted),
+    )
+    handle = ffi.new("VkInstance *")
+    call("vkCreateInstance", info.pointer, ffi.NULL, handle)
+    return handle[0]
+
+
+@cache
+def adapters() -> tuple[Adapter, ...]:
+    """The devices with Vulkan 1.1 and a compute queue. Raises DeviceError if there is no loader or no driver."""
+    found: list[Adapter] = []
+    for handle in listing(vk().lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", _instance()):
+        if adapter := _describe(len(found), handle):
+            found.append(adapter)
+    return tuple(found)
+
+
+def _query(handle: Handle, root: str, kind: str) -> Any:
+    """One struct of features or properties."""
+    part = struct(f"PhysicalDevice{kind}")
+    whole = struct(f"PhysicalDevice{root}2", pNext=part)
+    getattr(vk().lib, f"vkGetPhysicalDevice{root}2")(handle, whole.pointer)
+    return part.pointer
+
+
+def memory_properties(handle: Handle) -> Struct:
+    memory = struct("PhysicalDeviceMemoryProperties")
+    vk().lib.vkGetPhysicalDeviceMemoryProperties(handle, memory.pointer)
+    return memory
+
+
+def _describe(index: int, handle: Handle) -> Adapter | None:
+    lib, ffi = vk().lib, vk().ffi
+    about = struct("PhysicalDeviceProperties").pointer
+    lib.vkGetPhysicalDeviceProperties(handle, about)
+    families = listing(lib.vkGetPhysicalDeviceQueueFamilyProperties, "VkQueueFamilyProperties", handle)
+    compute = [i for i, family in enumerate(families) if family.queueFlags & vk().VK_QUEUE_COMPUTE_BIT]
+    if about.apiVersion < version(1, 1) or not compute:
+        return None
+    offered = listing(lib.vkEnumerateDeviceExtensionProperties, "VkExtensionProperties", handle, ffi.NULL)
+    extensions = frozenset(text(x.extensionName) for x in offered)
+    kind = KINDS[about.deviceType]
+    cores = _USUAL_CORES[kind]
+    if "VK_NV_shader_sm_builtins" in extensions:
+        cores = _query(handle, "Properties", "ShaderSMBuiltinsPropertiesNV").shaderSMCount
+    driver = f"driver {about.driverVersion:#x}"
+    if about.apiVersion >= version(1, 2):
+        names = _query(handle, "Properties", "DriverProperties")
+        driver = f"{text(names.driverName)} {text(names.driverInfo)}"
+    fp16_storage = bool(_query(handle, "Features", "16BitStorageFeatures").storageBuffer16BitAccess)
+    matrices = fp16_storage and about.apiVersion >= version(1, 3) and "VK_KHR_cooperative_matrix" in extensions
+    limits = Limits(
+        # Shaders count elements in signed 32-bit integers.
+        binding_bytes=min(about.limits.maxStorageBufferRange, 1 << 31),
+        groups=min(about.limits.maxComputeWorkGroupCount),
+        invocations=min(about.limits.maxComputeWorkGroupInvocations, about.limits.maxComputeWorkGroupSize[0]),
+        shared_bytes=about.limits.maxComputeSharedMemorySize,
+        subgroup=_query(handle, "Properties", "SubgroupProperties").subgroupSize,
+        cores=cores,
+        software=kind == "software",
+        fp16_storage=fp16_storage,
+        matrix_size=_matrix_size(handle) if matrices else 0,
+    )
+    memory = memory_properties(handle).pointer
+    heaps = [memory.memoryHeaps[i] for i in range(memory.memoryHeapCount)]
+    return Adapter(
+        index=index,
+        name=text(about.deviceName),
+        kind=kind,
+        driver=driver,
+        identity=f"{about.vendorID:x}-{about.deviceID:x}-{about.driverVersion:x}-{bytes(about.pipelineCacheUUID).hex()}",
+        memory_bytes=max(heap.size for heap in heaps if heap.flags & vk().VK_MEMORY_HEAP_DEVICE_LOCAL_BIT),
+        limits=limits,
+        timestamp_ns=about.limits.timestampPeriod if families[compute[0]].timestampValidBits else 0.0,
+        queue_family=compute[0],
+        extensions=extensions,
+        handle=handle,
+    )
+
+
+def _matrix_size(handle: Handle) -> int:
+    if not _query(handle, "Features", "CooperativeMatrixFeaturesKHR").cooperativeMatrix:
+        return 0
+    if not _query(handle, "Features", "Vulkan12Features").shaderFloat16:
+        return 0
+    name = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
+    function = vk().ffi.cast(f"PFN_{name}", vk().lib.vkGetInstanceProcAddr(_instance(), name.encode()))
+    half, single = vk().VK_COMPONENT_TYPE_FLOAT16_KHR, vk().VK_COMPONENT_TYPE_FLOAT32_KHR
+    return max(
+        (
+            int(m.MSize)
+            for m in listing(function, "VkCooperativeMatrixPropertiesKHR", handle)
+            if m.MSize == m.NSize == m.KSize
+            and (m.AType, m.BType, m.CType, m.ResultType) == (half, half, single, single)
+            and m.scope == vk().VK_SCOPE_SUBGROUP_KHR
+        ),
+        default=0,
+    )

@@ -1,0 +1,70 @@
+"""Buffers, each with an allocation of its own: the engine makes few, and places its tensors within them."""
+
+from __future__ import annotations
+
+import weakref
+from enum import Enum
+from typing import Any
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.vk.api import Handle, OutOfMemoryError, call, create, destroy, struct, vk
+from ncnnpy.vk.device import Device
+
+_DEVICE_LOCAL, _HOST_VISIBLE, _HOST_COHERENT, _HOST_CACHED = 1, 2, 4, 8
+_USAGE = 0x1 | 0x2 | 0x10 | 0x20  # copied from and to, uniform and storage
+
+
+class Memory(Enum):
+    """The property flags that a memory type must have, and those that it should."""
+
+    DEVICE = (0, _DEVICE_LOCAL)
+    HOST = (_HOST_VISIBLE | _HOST_COHERENT, _HOST_CACHED)
+
+
+def release_with(owner: object, device: Device, objects: list[tuple[str, Handle]]) -> None:
+    """Destroy `objects`, last first, when `owner` is collected. At exit that is left to the system."""
+
+    def release() -> None:
+        if device.usable:
+            destroy(device.handle, *reversed(objects))
+
+    weakref.finalize(owner, release).atexit = False
+
+
+class Buffer:
+    def __init__(self, device: Device, size: int, memory: Memory) -> None:
+        lib, ffi = vk().lib, vk().ffi
+        self.size = size
+        objects: list[tuple[str, Handle]] = []
+        release_with(self, device, objects)
+        self.handle: Handle = create("Buffer", device.handle, struct("BufferCreateInfo", size=size, usage=_USAGE))
+        objects.append(("Buffer", self.handle))
+        needs = struct("MemoryRequirements").pointer
+        lib.vkGetBufferMemoryRequirements(device.handle, self.handle, needs)
+        must, should = memory.value
+        usable = [
+            i for i, flags in enumerate(device.memory_types) if needs.memoryTypeBits >> i & 1 and flags & must == must
+        ]
+        best = max(usable, key=lambda i: device.memory_types[i] & should)
+        info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=best)
+        allocation = ffi.new("VkDeviceMemory *")
+        try:
+            call("vkAllocateMemory", device.handle, info.pointer, ffi.NULL, allocation)
+        except OutOfMemoryError as error:
+            raise OutOfMemoryError(f"{size / 2**20:,.0f} MiB could not be allocated: {error}") from error
+        objects.insert(0, ("Memory", allocation[0]))
+        call("vkBindBufferMemory", device.handle, self.handle, allocation[0], 0)
+        if memory is not Memory.DEVICE:
+            address = ffi.new("void **")
+            call("vkMapMemory", device.handle, allocation[0], 0, size, 0, address)
+            self._address = int(ffi.cast("uintptr_t", address[0]))
+
+    @property
+    def __array_interface__(self) -> dict[str, Any]:
+        return {"version": 3, "shape": (self.size,), "typestr": "|u1", "data": (self._address, False)}
+
+    def bytes(self) -> Array:
+        """A new view of a host buffer, which keeps the buffer alive."""
+        return np.asarray(self)

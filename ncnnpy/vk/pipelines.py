@@ -1,0 +1,132 @@
+"""Compute pipelines: compiled in threads, kept for the process, and cached on disk for the next one."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import threading
+from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from pathlib import Path
+
+from ncnnpy.vk.api import Handle, array, call, create, destroy, struct, vk
+from ncnnpy.vk.device import Device
+
+STORAGE_BINDINGS = 8
+"""Every pipeline has these storage buffers, then one uniform buffer, and `PUSH_BYTES` of push constants."""
+PUSH_BYTES = 128
+
+_DIGEST_BYTES = 16
+_FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
+
+
+@dataclass(frozen=True)
+class Recipe:
+    spirv: bytes = field(repr=False)
+    constants: tuple[int, ...]
+    """Specialisation constants, with their position as their id."""
+    full_subgroups: bool = False
+
+
+class Pipelines:
+    """The pipelines of one device. Each has a cache file of its own, so a process reads only what it uses."""
+
+    def __init__(self, device: Device, folder: Path) -> None:
+        self.device = device
+        self._folder = folder
+        self._made: dict[Recipe, Handle] = {}
+        self._lock = threading.Lock()
+        stage = vk().VK_SHADER_STAGE_COMPUTE_BIT
+        kinds = [vk().VK_DESCRIPTOR_TYPE_STORAGE_BUFFER] * STORAGE_BINDINGS + [vk().VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER]
+        bindings = array("VkDescriptorSetLayoutBinding", [[i, kind, 1, stage] for i, kind in enumerate(kinds)])
+        info = struct("DescriptorSetLayoutCreateInfo", bindingCount=len(kinds), pBindings=bindings)
+        self.set_layout = create("DescriptorSetLayout", device.handle, info)
+        info = struct(
+            "PipelineLayoutCreateInfo",
+            setLayoutCount=1,
+            pSetLayouts=array("VkDescriptorSetLayout", [self.set_layout]),
+            pushConstantRangeCount=1,
+            pPushConstantRanges=struct("PushConstantRange", stageFlags=stage, size=PUSH_BYTES),
+        )
+        self.layout = create("PipelineLayout", device.handle, info)
+
+    def __len__(self) -> int:
+        return len(self._made)
+
+    def get(self, recipes: Iterable[Recipe]) -> dict[Recipe, Handle]:
+        wanted = dict.fromkeys(recipes)
+        with self._lock:
+            if missing := [recipe for recipe in wanted if recipe not in self._made]:
+                with ThreadPoolExecutor(os.cpu_count()) as pool:
+                    self._made.update(zip(missing, pool.map(self._compile, missing), strict=True))
+            return {recipe: self._made[recipe] for recipe in wanted}
+
+    def _compile(self, recipe: Recipe) -> Handle:
+        ffi, device = vk().ffi, self.device.handle
+        file = self._folder / _digest(recipe.spirv + repr(recipe).encode()).hex()
+        saved = _read(file)
+        info = struct("PipelineCacheCreateInfo", initialDataSize=len(saved), pInitialData=ffi.from_buffer(saved))
+        made = [("PipelineCache", cache := create("PipelineCache", device, info))]
+        try:
+            code = ffi.from_buffer("uint32_t[]", recipe.spirv)
+            info = struct("ShaderModuleCreateInfo", codeSize=len(recipe.spirv), pCode=code)
+            made.append(("ShaderModule", module := create("ShaderModule", device, info)))
+            pipeline = self._link(recipe, module, cache)
+            if not saved:
+                _write(file, self._contents(cache))
+            return pipeline
+        finally:
+            destroy(device, *made)
+
+    def _link(self, recipe: Recipe, module: Handle, cache: Handle) -> Handle:
+        ffi, count = vk().ffi, len(recipe.constants)
+        constants = struct(
+            "SpecializationInfo",
+            mapEntryCount=count,
+            pMapEntries=array("VkSpecializationMapEntry", [[i, 4 * i, 4] for i in range(count)]),
+            dataSize=4 * count,
+            pData=array("int32_t", recipe.constants),
+        )
+        stage = struct(
+            "PipelineShaderStageCreateInfo",
+            flags=_FULL_SUBGROUPS * recipe.full_subgroups,
+            stage=vk().VK_SHADER_STAGE_COMPUTE_BIT,
+            module=module,
+            pName=array("char", b"main"),
+            pSpecializationInfo=constants,
+        )
+        info = struct("ComputePipelineCreateInfo", stage=stage.pointer[0], layout=self.layout)
+        handle = ffi.new("VkPipeline *")
+        call("vkCreateComputePipelines", self.device.handle, cache, 1, info.pointer, ffi.NULL, handle)
+        return handle[0]
+
+    def _contents(self, cache: Handle) -> bytes:
+        ffi = vk().ffi
+        size = ffi.new("size_t *")
+        call("vkGetPipelineCacheData", self.device.handle, cache, size, ffi.NULL)
+        data = ffi.new("char[]", size[0])
+        call("vkGetPipelineCacheData", self.device.handle, cache, size, data)
+        return bytes(ffi.buffer(data, size[0]))
+
+
+def _digest(data: bytes) -> bytes:
+    return hashlib.sha256(data).digest()[:_DIGEST_BYTES]
+
+
+def _read(file: Path) -> bytes:
+    """Drivers trust cache data, so a file starts with the digest of the rest, and a damaged one counts as missing."""
+    try:
+        stored = file.read_bytes()
+    except OSError:
+        return b""
+    digest, data = stored[:_DIGEST_BYTES], stored[_DIGEST_BYTES:]
+    return data if digest == _digest(data) else b""
+
+
+def _write(file: Path, data: bytes) -> None:
+    try:
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(_digest(data) + data)
+    except OSError:
+        pass  # a cache that cannot be written only costs time
