@@ -22,6 +22,16 @@ lint: .venv/installed-dev
 shaders: .venv/installed-dev
 	$(WITH_VULKAN) python tools/build_shaders.py
 
+# Optional: convert three public models with pnnx and compare with PyTorch. It downloads several gigabytes.
+.PHONY: check-pnnx
+check-pnnx: .venv-pnnx/installed
+	.venv-pnnx/bin/python tools/check_pnnx.py $(ARGS)
+
+.venv-pnnx/installed: setup.cfg
+	$(PYTHON) -m venv .venv-pnnx
+	.venv-pnnx/bin/python -m pip install --quiet --editable . torch==2.14.1 torchvision==0.29.1 pnnx timm transformers
+	@touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
