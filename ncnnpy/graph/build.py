@@ -14,9 +14,26 @@ from ncnnpy.graph.node import DType, Node, Shape, constant
 
 COPY = ops.Map(0)
 
+MAX_ELEMENTS = 2**31 - 1
+"""In one tensor. Shaders count in 32 bits."""
+
 
 class BatchError(ShapeError):
     """The samples of a batch cannot share this primitive, though each could run alone."""
+
+
+def check_size(*shape: int) -> None:
+    """Refuse a tensor that is too large. Layers call this only before they work out a table for one."""
+    if math.prod(shape) > MAX_ELEMENTS:
+        raise ShapeError(f"a tensor of shape {shape} is too large: the limit is {MAX_ELEMENTS:,} values")
+
+
+def sized(shape: Shape) -> Shape:
+    """The shape of a node that can be larger than its operands, once it is seen to be within the limit."""
+    if math.prod(shape) > MAX_ELEMENTS:
+        check_size(*shape[1:])
+        raise BatchError(f"a batch of {shape[0]} tensors of shape {shape[1:]} is too large")
+    return shape
 
 
 def _result_dtype(inputs: Iterable[Node]) -> DType:
@@ -37,7 +54,7 @@ def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
         batched = any(shape[0] > 1 for shape in shapes)
         shown = " and ".join(str(shape if batched else shape[1:]) for shape in shapes)
         raise ShapeError(f"shapes {shown} do not broadcast")
-    return result
+    return sized(result)
 
 
 def apply(fn: Fn, *args: Node | float) -> Node:
@@ -107,25 +124,28 @@ def concat(parts: Sequence[Node], axis: int) -> Node:
     if len(parts) == 1:
         return parts[0]
     dtype = DType.INT8 if all(x.dtype is DType.INT8 for x in parts) else _result_dtype(parts)
-    return Node(ops.Concat(axis), tuple(parts), _with(first, axis, sum(x.shape[axis] for x in parts)), dtype)
+    shape = _with(first, axis, sum(x.shape[axis] for x in parts))
+    return Node(ops.Concat(axis), tuple(parts), sized(shape), dtype)
 
 
 def pad(x: Node, widths: Sequence[ops.Pair], value: float) -> Node:
     if min(map(min, widths)) < 0:
         raise ShapeError(f"a border cannot be negative: {tuple(widths[1:])}")
     shape = tuple(n + before + after for n, (before, after) in zip(x.shape, widths, strict=True))
-    return x if shape == x.shape else Node(ops.Pad(tuple(widths), float(value)), (x,), shape, x.dtype)
+    return x if shape == x.shape else Node(ops.Pad(tuple(widths), float(value)), (x,), sized(shape), x.dtype)
 
 
 def gather(x: Node, index: Node, axis: int) -> Node:
     (batch,) = broadcast_shape([x.shape[:1], index.shape[:1]])
     shape = (batch, *_with(x.shape, axis, index.shape[1])[1:])
-    return Node(ops.Gather(axis), (x, cast(index, DType.WIDE)), shape, x.dtype)
+    return Node(ops.Gather(axis), (x, cast(index, DType.WIDE)), sized(shape), x.dtype)
 
 
 def _windows(x: Node, extent: Sequence[int], stride: ops.Pair, pads: Sequence[ops.Pair]) -> Shape:
     """How many windows fit down and across a padded picture."""
-    room = [n + before + after - e for n, e, (before, after) in zip(x.shape[2:], extent, pads, strict=True)]
+    padded = [n + before + after for n, (before, after) in zip(x.shape[2:], pads, strict=True)]
+    sized((*x.shape[:2], *padded))
+    room = [n - e for n, e in zip(padded, extent, strict=True)]
     if min(room) < 0:
         raise ShapeError(f"{x.shape[3]}x{x.shape[2]} is too small for a {extent[1]}x{extent[0]} window")
     return tuple(r // s + 1 for r, s in zip(room, stride, strict=True))
@@ -139,7 +159,7 @@ def conv(x: Node, weights: Node, stride: ops.Pair, dilation: ops.Pair, pads: Seq
         raise ShapeError(f"{outputs} output channels do not divide into {groups} groups")
     size = _windows(x, [(k - 1) * d + 1 for k, d in zip(kernel, dilation, strict=True)], stride, pads)
     op = ops.Conv(stride, dilation, (pads[0][0], pads[1][0]), groups)
-    return Node(op, (x, weights), (x.shape[0], outputs, *size), _sum_dtype(x))
+    return Node(op, (x, weights), sized((x.shape[0], outputs, *size)), _sum_dtype(x))
 
 
 def pool(x: Node, reducer: ops.Reducer, kernel: ops.Pair, stride: ops.Pair, pads: Sequence[ops.Pair]) -> Node:
@@ -153,7 +173,7 @@ def matmul(a: Node, b: Node) -> Node:
         raise ShapeError(f"it takes rows of {b.shape[-2]} values, not {a.shape[-1]}")
     outer = a.shape[:-2] if len(b.shape) == 2 else broadcast_shape([a.shape[:-2], b.shape[:-2]])
     dtype = DType.WIDE if b.dtype is DType.WIDE else _sum_dtype(a)
-    return Node(ops.MatMul(), (a, b), (*outer, a.shape[-2], b.shape[-1]), dtype)
+    return Node(ops.MatMul(), (a, b), sized((*outer, a.shape[-2], b.shape[-1])), dtype)
 
 
 def reduce(x: Node, reducer: ops.Reducer, axes: Iterable[int]) -> Node:
@@ -173,11 +193,13 @@ def attention(q: Node, k: Node, v: Node, mask: Node | None, scale: float) -> Nod
     batch, heads, length, depth = q.shape
     if k.shape[3] != depth or k.shape[:3] != v.shape[:3] or k.shape[0] != batch or heads % k.shape[1]:
         raise ShapeError(f"queries {q.shape[1:]}, keys {k.shape[1:]} and values {v.shape[1:]} do not fit each other")
-    scores = (batch, heads, length, k.shape[2])
+    scores = sized((batch, heads, length, k.shape[2]))
     if mask is not None and broadcast_shape([mask.shape, scores]) != scores:
         raise ShapeError(f"the mask {mask.shape[1:]} does not fit the scores {scores[1:]}")
     inputs = (q, k, v) if mask is None else (q, k, v, cast(mask, DType.WIDE))
-    return Node(ops.Attention(float(scale)), inputs, (batch, heads, length, v.shape[3]), _result_dtype([q, k, v]))
+    return Node(
+        ops.Attention(float(scale)), inputs, sized((batch, heads, length, v.shape[3])), _result_dtype([q, k, v])
+    )
 
 
 def _with(shape: Shape, axis: int, length: int) -> Shape:

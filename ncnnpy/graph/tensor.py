@@ -168,7 +168,7 @@ class Tensor:
         """A (c, h, w) picture filtered by two tables; see `ops.Resample`."""
         channels = self.expect(3)[0]
         tables = (constant(np.asarray(table, np.float32)) for table in (rows, columns))
-        shape = (self.batch, channels, len(rows), len(columns))
+        shape = build.sized((self.batch, channels, len(rows), len(columns)))
         dtype = DType.FLOAT if self.dtype is DType.INT8 else self.dtype
         return Tensor(Node(ops.Resample(reducer), (self.node, *tables), shape, dtype))
 

@@ -2,9 +2,6 @@
 
 from __future__ import annotations
 
-import math
-from collections.abc import Sequence
-
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph import ops
 from ncnnpy.graph.build import BatchError
@@ -16,8 +13,6 @@ NAMES = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
 
 UNSET = -233
 """What a .param writes for a length or a position that it leaves open."""
-
-_MAX_VALUES = 1 << 30
 
 
 def lengths(shape: Shape) -> dict[str, int]:
@@ -35,12 +30,10 @@ def within_channel(x: Tensor) -> range:
     return range(x.rank > 2, x.rank)
 
 
-def check_shape(shape: Sequence[int]) -> None:
-    """For results whose shape the parameters set: refuse one that no blob can have, before anything is built."""
-    if len(shape) not in NAMES:
-        raise ShapeError(f"the result would have {len(shape)} axes; a blob has 1 to {max(NAMES)}")
-    if math.prod(shape) > _MAX_VALUES:
-        raise ShapeError(f"the result, {tuple(shape)}, would be too large")
+def check_rank(rank: int) -> None:
+    """For results whose axes the parameters set."""
+    if rank not in NAMES:
+        raise ShapeError(f"the result would have {rank} axes; a blob has 1 to {max(NAMES)}")
 
 
 def per_row(values: Tensor, x: Tensor) -> Tensor:

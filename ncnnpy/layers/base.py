@@ -34,6 +34,8 @@ class Layer:
     type: ClassVar[str]
     takes_unset: ClassVar[bool] = False
     """Whether `lower` accepts None for an input that was left unset."""
+    stays_wide: ClassVar[bool] = False
+    """Whether results made in fp32 are handed on so in every precision, as positions must be."""
 
     def __init__(self, line: LayerLine) -> None:
         self.name = line.name

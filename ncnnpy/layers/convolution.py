@@ -15,7 +15,7 @@ from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import builtin
 from ncnnpy.layers.linear import Int8Linear, Linear
 from ncnnpy.layers.params import Flag, Float, Int
-from ncnnpy.layers.windows import Sliding1D, Sliding2D, Sliding3D, Window, as_channels, check_padded_size
+from ncnnpy.layers.windows import Sliding1D, Sliding2D, Sliding3D, Window, as_channels
 
 
 def convolve(
@@ -28,7 +28,6 @@ def convolve(
     outputs, channels, *kernel = weights.shape
     if x.shape[0] != channels * groups:
         raise ShapeError(f"it takes {channels * groups} channels, not {x.shape[0]}")
-    check_padded_size(max(x.shape[0], outputs), x.shape[1:], windows)
     if len(windows) == 1:
         row, weights = x.reshape(x.shape[0], 1, -1), weights.reshape(outputs, channels, 1, -1)
         return convolve(row, weights, [Window(), *windows], groups, finish).reshape(outputs, -1)
@@ -93,7 +92,6 @@ class _Convolution(Filter):
     def filter(self, x: Tensor, weights: Tensor, bias: Tensor | None) -> Tensor:
         x, windows = self.fit(x, weights.shape[2:])
         if self.pad_value:
-            check_padded_size(max(x.shape[0], weights.shape[0]), x.shape[1:], windows)
             # ncnn pads after it has quantised, and does not scale the value.
             whole = float(np.trunc(np.clip(self.pad_value, -127, 127)))
             x = x.pad([window.pads for window in windows], whole if x.dtype is DType.INT8 else self.pad_value)

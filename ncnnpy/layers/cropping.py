@@ -11,7 +11,7 @@ from ncnnpy.errors import ShapeError
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.tensor import Tensor, concat
 from ncnnpy.layers import expression
-from ncnnpy.layers.axes import NAMES, UNSET, axis_of, check_shape, lengths
+from ncnnpy.layers.axes import NAMES, UNSET, axis_of, lengths
 from ncnnpy.layers.base import HostLayer, Layer, builtin
 from ncnnpy.layers.params import Int, Ints, Text
 
@@ -165,8 +165,6 @@ class Diag(Layer):
         """In a flattened matrix, the values of a diagonal are one row and one value apart."""
         row, column = max(-self.diagonal, 0), max(self.diagonal, 0)
         if len(x.expect(1, 2)) == 1:
-            side = x.size + row + column
-            check_shape((side, side))
             square = x.reshape(-1, 1).pad([(0, x.size)]).reshape(-1)[: x.size**2].reshape(x.size, x.size)
             return square.pad([(row, column), (column, row)])
         h, w = x.shape

@@ -15,13 +15,14 @@ from functools import partial
 import numpy as np
 
 from ncnnpy.errors import ShapeError
+from ncnnpy.graph.build import check_size
 from ncnnpy.graph.ops import Pair
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import builtin
 from ncnnpy.layers.convolution import Filter, convolve
 from ncnnpy.layers.params import Flag, Int
 from ncnnpy.layers.quantization import along
-from ncnnpy.layers.windows import SAME_LOWER, SAME_UPPER, Sliding2D, Sliding3D, Window, check_growth, halves
+from ncnnpy.layers.windows import SAME_LOWER, SAME_UPPER, Sliding2D, Sliding3D, Window, halves
 
 
 @dataclass(frozen=True)
@@ -54,7 +55,7 @@ def _phase_weights(weights: Tensor, axes: Sequence[_Phases], groups: int) -> Ten
     outputs, channels, *kernel = weights.shape
     size, taps = math.prod(kernel), [axis.window.kernel for axis in axes]
     spread = [axis.window.kernel * axis.count for axis in axes]
-    check_growth(outputs * channels, kernel, spread)
+    check_size(outputs, channels, *spread)
     # Each place in the phases' kernels holds the number of a weight, or that of a zero put after the last.
     numbers = np.full(spread, size)
     places = [np.arange(k) * axis.spacing for k, axis in zip(kernel, axes, strict=True)]
@@ -101,7 +102,6 @@ class _Deconvolution(Filter):
             (n - 1) * window.stride + window.extent + extra
             for n, window, extra in zip(lengths, windows, self.output_pads, strict=True)
         ]
-        check_growth(weights.shape[0], lengths, whole)
         wanted = [range(before, n - after) for n, (before, after) in zip(whole, self._cuts(whole), strict=True)]
         if not all(wanted):
             raise ShapeError(f"its pads {self.pads} leave nothing of an output of {tuple(whole)}: it is too small")

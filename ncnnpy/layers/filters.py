@@ -2,13 +2,7 @@
 
 from __future__ import annotations
 
-import math
 from typing import NamedTuple
-
-from ncnnpy.errors import ShapeError
-
-_MAX_VALUES = 1 << 30
-"""Four gigabytes of float32, which is the most that a GPU buffer holds."""
 
 
 class Filter(NamedTuple):
@@ -33,9 +27,3 @@ CUBIC = Filter(
     ),
 )
 """Keys' cubic convolution, as sharp as PyTorch and OpenCV make it."""
-
-
-def check_size(*shape: int) -> None:
-    """Refuse a shape that parameters blow up, before any table is built for it."""
-    if math.prod(shape) > _MAX_VALUES:
-        raise ShapeError(f"it would need an array of shape {shape}, which is too large")

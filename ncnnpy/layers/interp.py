@@ -8,10 +8,11 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
+from ncnnpy.graph.build import check_size
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers import expression
 from ncnnpy.layers.base import Layer, builtin
-from ncnnpy.layers.filters import CUBIC, LINEAR, check_size
+from ncnnpy.layers.filters import CUBIC, LINEAR
 from ncnnpy.layers.params import Flag, Float, Int, Text
 
 NEAREST, BILINEAR, BICUBIC = 1, 2, 3

@@ -27,6 +27,8 @@ def needed(model: Model, fed: Collection[str], wanted: Iterable[str]) -> list[La
 def lower(layers: Sequence[Layer], fed: Mapping[str, Tensor], wanted: Iterable[str]) -> dict[str, Tensor]:
     """The `wanted` blobs in primitives. An input that is not fed is unset, which only a few layers accept."""
     blobs = dict(fed)
+    for x in fed.values():
+        build.sized(x.node.shape)
     unfed: dict[str, str] = {}
     for layer in layers:
         if isinstance(layer, Input):
@@ -50,13 +52,17 @@ def _not_fed(blob: str) -> InputError:
     return InputError(f"the model needs input {blob!r}, which is missing or empty")
 
 
+def _narrowed(x: Tensor) -> Tensor:
+    return Tensor(build.cast(x.node, DType.FLOAT)) if x.dtype is DType.WIDE else x
+
+
 def _lower(layer: Layer, inputs: Sequence[Tensor | None]) -> list[Tensor | None]:
     try:
         with origin(layer.name):
             results = layer.lower(*inputs)
             outputs = [results] if isinstance(results, Tensor) else results
             # A layer may work in fp32 inside; what it hands on is stored as the precision says.
-            blobs = [Tensor(build.cast(x.node, DType.FLOAT)) if x and x.dtype is DType.WIDE else x for x in outputs]
+            blobs = outputs if layer.stays_wide else [x and _narrowed(x) for x in outputs]
     except ShapeError as error:
         shapes = " and ".join(str(x.shape) for x in inputs if x)
         raise type(error)(f"{layer} gets {shapes or 'no input'}: {error}") from error

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import os
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -14,6 +15,7 @@ from ncnnpy.format.binary import is_binary, parse_binary
 from ncnnpy.format.param import LayerLine, parse_text
 from ncnnpy.format.source import Source
 from ncnnpy.format.weights import BinReader, SeededReader, SeededWeights
+from ncnnpy.graph.build import MAX_ELEMENTS
 from ncnnpy.layers.base import REGISTRY, Layer
 from ncnnpy.layers.plumbing import Input
 
@@ -59,7 +61,7 @@ def read_model(param: File, weights: File | SeededWeights | None, types: Mapping
     layers = tuple(types[line.type](line) for line in lines)
     wanted = [(layer, weight) for layer in layers for weight in layer.stored()]
     for layer, weight in wanted:
-        if min(weight.shape) < 1:
+        if min(weight.shape) < 1 or math.prod(weight.shape) > MAX_ELEMENTS:
             raise layer.error(f"its parameters give its {weight.name} the shape {weight.shape}")
     if weights is None and not wanted:
         return Model(layers)

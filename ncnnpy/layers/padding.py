@@ -14,7 +14,7 @@ from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import DType
 from ncnnpy.graph.ops import Pair
 from ncnnpy.graph.tensor import Tensor, where
-from ncnnpy.layers.axes import check_shape, per_channel
+from ncnnpy.layers.axes import per_channel
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Float, Int
 
@@ -49,7 +49,6 @@ class Padding(Layer):
     def lower(self, x: Tensor) -> Tensor:
         # Front and behind are on the third axis from the end: the channels of a picture, the depth of a volume.
         widths = [(0, 0), (self.front, self.behind), (self.top, self.bottom), (self.left, self.right)][-x.rank :]
-        check_shape([n + sum(pair) for n, pair in zip(x.shape, widths, strict=True)])
         if not any(map(any, widths)):
             return x
         if self.pad_type != Border.CONSTANT:

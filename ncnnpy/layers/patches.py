@@ -8,11 +8,12 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
+from ncnnpy.graph.build import check_size
 from ncnnpy.graph.ops import Reducer
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import builtin
 from ncnnpy.layers.params import Float, Int
-from ncnnpy.layers.windows import Sliding2D, Window, as_channels, check_growth, check_padded_size
+from ncnnpy.layers.windows import Sliding2D, Window, as_channels
 
 
 def _picks(window: Window, length: int) -> Array:
@@ -45,9 +46,8 @@ class Unfold(Sliding2D):
     def lower(self, x: Tensor) -> Tensor:
         x, windows = self.fit(as_channels(x, 2), self.kernel)
         channels, *lengths = x.shape
-        check_padded_size(channels, lengths, windows)
         (kh, kw), (oh, ow) = self.kernel, map(Window.count, windows, lengths)
-        check_growth(channels, lengths, (kh * oh, kw * ow))
+        check_size(channels, kh * oh, kw * ow)
         rows, columns = map(_picks, windows, lengths)
         copies = x.pad([window.pads for window in windows], self.pad_value).resample(rows, columns, Reducer.MAX)
         return copies.reshape(channels, kh, oh, kw, ow).moveaxis(3, 2).reshape(-1, oh * ow)
@@ -71,7 +71,7 @@ class Fold(Sliding2D):
         (kh, kw), (oh, ow) = self.kernel, map(Window.count, self.windows, size)
         if rows % places or patches != oh * ow:
             raise ShapeError(f"it takes {oh * ow} patches of a multiple of {places} values, not {patches} of {rows}")
-        check_growth(rows, (oh, ow), size)
+        check_size(rows, *size)
         copies = x.reshape(-1, kh, kw, oh, ow).moveaxis(2, 3).reshape(-1, kh * oh, kw * ow)
         down, across = map(_sums, self.windows, size)
         return copies.resample(down, across)

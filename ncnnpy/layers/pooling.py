@@ -9,6 +9,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.graph.build import check_size
 from ncnnpy.graph.ops import Pair, Reducer
 from ncnnpy.graph.tensor import Tensor, concat
 from ncnnpy.layers.base import Layer, builtin
@@ -18,8 +19,6 @@ from ncnnpy.layers.windows import (
     SAME_UPPER,
     Window,
     as_channels,
-    check_growth,
-    check_padded_size,
     halves,
     same,
 )
@@ -48,7 +47,6 @@ def _by_pictures(x: Tensor, step: Callable[[Tensor, T, T], Tensor], settings: Se
 def _pool(x: Tensor, down: Window, across: Window, *, reducer: Reducer) -> Tensor:
     if down == across == Window():
         return x
-    check_padded_size(x.shape[0], x.shape[1:], (down, across))
     return x.pool(reducer, (down.kernel, across.kernel), (down.stride, across.stride), (down.pads, across.pads))
 
 
@@ -148,7 +146,7 @@ class Pooling1D(Layer):
         counts = [length if n == _KEEP else n for length, n in zip(lengths, size, strict=True)]
         if all(count in (1, length) for count, length in zip(counts, lengths, strict=True)):
             return x.reduce(self.reducer, [axis for axis, count in enumerate(counts, 1) if count == 1])
-        check_growth(channels, lengths, counts)
+        check_size(channels, *counts)
         rows, columns = map(_bins, lengths, counts)
         return x.resample(rows, columns, Reducer.MAX if self.reducer is Reducer.MAX else Reducer.SUM)
 

@@ -7,9 +7,9 @@ import math
 import numpy as np
 
 from ncnnpy.errors import ShapeError
+from ncnnpy.graph.build import check_size
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import Layer, builtin
-from ncnnpy.layers.filters import check_size
 from ncnnpy.layers.params import Flag, Float, Floats, Int
 
 AUTO = -233

@@ -7,7 +7,7 @@ from itertools import permutations
 
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.tensor import Tensor
-from ncnnpy.layers.axes import NAMES, axis_of, check_shape, lengths
+from ncnnpy.layers.axes import NAMES, axis_of, lengths
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Flag, Int, Ints
 
@@ -54,7 +54,6 @@ class Tile(Layer):
         # Axes keep their names when the rank grows, so a picture gains its d after the channels.
         x = x.reshape(*(lengths(x.shape)[axis] for axis in NAMES[max(x.rank, len(self.repeats))]))
         repeats = dict(enumerate(self.repeats, x.rank - len(self.repeats))) or {axis_of(x, self.axis): self.tiles}
-        check_shape([n * repeats.get(axis, 1) for axis, n in enumerate(x.shape)])
         for axis, count in repeats.items():
             outer, inner = x.shape[:axis], x.shape[axis:]
             x = x.reshape(*outer, 1, *inner).broadcast_to(*outer, count, *inner).reshape(*outer, -1, *inner[1:])

@@ -102,6 +102,8 @@ class StatisticsPooling(Layer):
 class ArgMax(Layer):
     """A row with the flat positions of the topk largest values; with out_max_val, a row of those values above it."""
 
+    stays_wide = True
+
     out_max_val = Flag(0)
     topk = Int(1, 1, least=1)
 

@@ -12,11 +12,11 @@ from typing import NamedTuple
 import numpy as np
 
 from ncnnpy.errors import ShapeError
+from ncnnpy.graph.build import check_size
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.ops import Reducer
 from ncnnpy.graph.tensor import Operand, Tensor, where
 from ncnnpy.layers.base import Layer, builtin
-from ncnnpy.layers.filters import check_size
 from ncnnpy.layers.params import Flag, Float, Int
 
 ORIGINAL, DETECTRON2 = 0, 1
@@ -145,7 +145,6 @@ class ROIAlign(RegionLayer):
     def lower(self, x: Tensor, region: Tensor) -> Tensor:
         corners = self.corners(x, region) * self.spatial_scale
         rows, columns = map(self._shares, self.axes(x, corners - 0.5 if self.aligned else corners))
-        check_size(x.shape[0], x.shape[1], self.pooled_width)
         return rows @ (x @ columns.transpose(1, 0))
 
     def _shares(self, axis: Axis) -> Tensor:

@@ -11,7 +11,7 @@ from ncnnpy.graph import build
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers import expression
-from ncnnpy.layers.axes import NAMES, UNSET, check_shape, lengths, refuse_callers_batch
+from ncnnpy.layers.axes import NAMES, UNSET, check_rank, lengths, refuse_callers_batch
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.params import Flag, Int, Ints, Text
 
@@ -47,7 +47,7 @@ class Reshape(Layer):
         wanted = expression.evaluate_on(self.shape_expr, [x, *references])[::-1] if self.shape_expr else self._given()
         if (self.input_batch_axis, self.output_batch_axis) != (_NO_BATCH, _NO_BATCH):
             return self._with_batch(x, wanted)
-        check_shape([1] * len(wanted))
+        check_rank(len(wanted))
         old = lengths(x.shape)
         return x.reshape(
             *self._filled([n or old[axis] for n, axis in zip(wanted, NAMES[len(wanted)], strict=True)], x.size)
@@ -82,7 +82,7 @@ class Reshape(Layer):
         if self.output_batch_axis != _NO_BATCH:
             whole = whole.moveaxis(self.output_batch_axis, 0)
             whole = whole.rebatch(*whole.shape)
-        check_shape(whole.shape)
+        check_rank(whole.rank)
         return whole
 
 

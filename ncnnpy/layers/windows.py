@@ -19,9 +19,6 @@ SAME_UPPER = -233
 SAME_LOWER = -234
 """Pads that ask for one window for each stride. An odd pixel goes at the end (upper) or at the start (lower)."""
 
-_LARGE = 1 << 26
-_MOST_GROWTH = 256
-
 
 @dataclass(frozen=True)
 class Window:
@@ -65,16 +62,6 @@ def same(x: Tensor, windows: Sequence[Window], mode: int) -> tuple[Tensor, list[
         x = x.slice(-1, halves(-totals[-1], mode)[0])
     pads = map(halves, [max(0, total) for total in totals], modes)
     return x, list(map(Window.padded, windows, pads))
-
-
-def check_growth(channels: int, old: Sequence[int], new: Sequence[int]) -> None:
-    """Refuse a large array that is out of all proportion to its source, before anything of its size is made."""
-    if channels * math.prod(new) > _LARGE and math.prod(new) > _MOST_GROWTH * math.prod(old):
-        raise ShapeError(f"its parameters blow {tuple(old)} up to {tuple(new)}, which is too large")
-
-
-def check_padded_size(channels: int, lengths: Sequence[int], windows: Sequence[Window]) -> None:
-    check_growth(channels, lengths, [n + sum(window.pads) for n, window in zip(lengths, windows, strict=True)])
 
 
 def as_channels(x: Tensor, axes: int) -> Tensor:

@@ -125,3 +125,10 @@ def test_argmax(shape, topk, out_max_val, target):
 def test_refusals(kind, params, error, message):
     with pytest.raises(error, match=message):
         run(on_shapes(kind, seeded(), (4, 3, 2), **params))
+
+
+def test_argmax_keeps_positions_that_fp16_cannot_hold(target):
+    x = np.zeros(5000, np.float32)
+    x[4099] = 1
+    network = one_layer("ArgMax", x)
+    assert network.load(*target).run(network.feed)["out"].tolist() == [[4099]]
