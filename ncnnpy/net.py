@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import threading
 from collections import OrderedDict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -20,6 +20,7 @@ from ncnnpy.graph.build import BatchError
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.model import File, Model, read_model
 from ncnnpy.plan import Arrays, Output, Plan, Request, blob_of
+from ncnnpy.streaming import in_flight
 
 Feed = Mapping[Any, Any]
 
@@ -93,6 +94,11 @@ class Net:
         for forms, samples in groups.items():
             results.update(zip(samples, self._run_group(forms, wanted, list(samples.values())), strict=True))
         return [results[index] for index in range(len(results))]
+
+    def map(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> Iterator[Arrays]:
+        """One result for each feed, lazily and in order. A few runs are in flight, so copies overlap with computing."""
+        wanted = self._wanted(outputs)
+        return in_flight(lambda feed: self.run(feed, wanted), feeds)
 
     def plan(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Plan:
         """Compile for the shapes in `feed` without running, as the first `run` with them would."""
