@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -25,8 +24,7 @@ Arrays: TypeAlias = "dict[Any, Array]"
 _MAX_RANK = 4
 
 
-@dataclass(frozen=True)
-class Request:
+class Request(NamedTuple):
     """What a plan is made for."""
 
     forms: tuple[Form, ...]

@@ -18,10 +18,13 @@ SPIRV = SHADERS / "spirv"
 MANIFEST = SPIRV / "manifest.json"
 OPCODES = SHADERS / "opcodes.glsl"
 
+TIDY = ["--eliminate-dead-functions", "--eliminate-local-single-block", "--eliminate-local-single-store", "--ssa-rewrite"]
+"""Passes that shrink the code, and with it a driver's compile time, without inlining anything."""
+
 VARIANTS = {
     "fp32": [],
     "fp16": ["-DFP16"],
-    # A software driver turns each matrix product into pages of code, and takes minutes to compile unrolled loops of them.
+    # A software driver turns each matrix product into pages of code, and takes minutes over unrolled loops of them.
     "rolled": ["-DFP16", "-Dunroll=dont_unroll"],
 }
 
@@ -47,7 +50,7 @@ def build(source: Path) -> list[Path]:
         # Without -O: the optimiser would inline every case of the epilogue before the driver has chosen among them.
         flags = [f"--target-env={environment}", *VARIANTS[variant], "-Werror"]
         subprocess.run(["glslc", *flags, source, "-o", target], check=True)
-        subprocess.run(["spirv-opt", "--strip-debug", target, "-o", target], check=True)
+        subprocess.run(["spirv-opt", "--strip-debug", *TIDY, target, "-o", target], check=True)
         subprocess.run(["spirv-val", "--target-env", environment, target], check=True)
         targets.append(target)
     return targets

@@ -39,7 +39,8 @@ def _windows(x: Array, shape: Shape, kernel: Shape, stride: Pair, dilation: Pair
 
 
 @primitive.register
-def _conv(op: ops.Conv, shape: Shape, x: Array, weights: Array) -> Any:
+def _conv(op: ops.Conv, shape: Shape, x: Array, weights: Array, gate: Array | None = None) -> Any:
+    x = x if gate is None else x * gate
     n, outputs, height, width = shape
     groups, (_, channels, *kernel) = op.groups, weights.shape
     windows = _windows(x, shape, tuple(kernel), op.stride, op.dilation, op.before, 0)

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
+
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.context import open_context
 from ncnnpy.gpu.expansion import expand
@@ -9,6 +11,7 @@ from ncnnpy.gpu.linking import Linked
 from ncnnpy.gpu.program import GpuProgram
 from ncnnpy.gpu.schedule import schedule
 from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.tuned import read_tuned
 from ncnnpy.gpu.weights import WeightStore
 from ncnnpy.graph.node import Graph
 from ncnnpy.vk.adapters import Adapter
@@ -22,11 +25,13 @@ class GpuBackend:
         self.precision = precision
         self._context = open_context(adapter)
         fragments = self._context.fragments if precision == "fp16" and limits.matrix_size else None
-        self.target = Target(limits, precision != "fp32", fragments)
+        usual = Target(limits, precision != "fp32", fragments)
+        self.tuned_path = self._context.cache / f"tuned-{precision}.json"
+        self.target = replace(usual, tuned=tuple(read_tuned(self.tuned_path, usual).items()))
         self._store = WeightStore(self._context.device, limits.binding_bytes)
 
     def expand(self, graph: Graph) -> Graph:
-        return expand(graph)
+        return expand(graph, self.target)
 
     def compile(self, graph: Graph) -> GpuProgram:
         return GpuProgram(Linked(schedule(graph, self.target), self.target, self._context, self._store))

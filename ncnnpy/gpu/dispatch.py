@@ -5,6 +5,7 @@ from __future__ import annotations
 from typing import NamedTuple
 
 from ncnnpy.gpu.layout import Layout
+from ncnnpy.gpu.tiling import Problem
 from ncnnpy.graph.expr import Expr
 from ncnnpy.graph.node import Shape
 
@@ -32,6 +33,10 @@ class Dispatch(NamedTuple):
     epilogue: Expr = 0
     settings: tuple[int | Late, ...] = ()
     """The shader's SETTINGs, in order."""
+    gate: Layout | None = None
+    """A convolution's gate, at binding 6."""
+    problem: Problem | None = None
+    """The size that its tile was chosen for."""
     one_by_one: bool = False
     """Whether a thread takes single values rather than runs of four."""
     layers: tuple[str, ...] = ()
@@ -41,7 +46,7 @@ class Dispatch(NamedTuple):
 
     @property
     def reads(self) -> list[Layout]:
-        return [x for x in (*self.operands, *self.extras) if x]
+        return [x for x in (*self.operands, *self.extras, self.gate) if x]
 
 
 def ceil_div(a: int, b: int) -> int:

@@ -15,7 +15,7 @@ from ncnnpy.graph.passes.fusion import MAX_CALLS, MAX_OPERANDS, MAX_SCALARS
 TENSORS = 7
 
 _ZERO, _ONE = -1, -2  # a baked value v is written as -1 - v
-_VECTORS, _RAGGED = 4, 8
+_VECTORS, _RAGGED, _SPARE, _SPARE_VECTOR, _GATE = 4, 8, 16, 32, 64
 _ABSENT = (0, *[_ZERO] * (1 + AXES))
 _FIRST_SETTING = 112
 
@@ -36,12 +36,12 @@ def encode(
     settings = [late(_word(x.value)) if isinstance(x, Late) else x for x in dispatch.settings]
     constants = [dispatch.threads, *[late(g) if g else _ZERO for g in first_group], _ZERO]
     constants += unless_trivial(dispatch.extent, _ONE)
-    for layout in bound_tensors(dispatch):
+    for binding, layout in enumerate(bound_tensors(dispatch)):
         if layout is None:
             constants += _ABSENT
         else:
             offset = starts[layout.storage] // layout.storage.element.size + layout.offset
-            constants += [_format(layout, dispatch.one_by_one), late(offset), *unless_trivial(layout.strides, _ZERO)]
+            constants += [_format(layout, binding, dispatch), late(offset), *unless_trivial(layout.strides, _ZERO)]
     numbers = [late(_word(number.value)) for number in scalars(dispatch.epilogue)]
     constants += numbers + [_ZERO] * (MAX_SCALARS - len(numbers))
     constants += _instructions(dispatch.epilogue)
@@ -52,7 +52,7 @@ def encode(
 def bound_tensors(dispatch: Dispatch) -> list[Layout | None]:
     """The tensors in the order of their bindings."""
     tensors = [dispatch.result, *dispatch.operands, *[None] * (2 - len(dispatch.operands)), *dispatch.extras]
-    return tensors + [None] * (TENSORS - len(tensors))
+    return [*tensors, *[None] * (TENSORS - 1 - len(tensors)), dispatch.gate][:TENSORS]
 
 
 def _word(value: int | float) -> int:
@@ -64,10 +64,13 @@ def _word(value: int | float) -> int:
         return _word(value * float("inf"))
 
 
-def _format(layout: Layout, one_by_one: bool) -> int:
-    element = layout.storage.element
-    vectors = not one_by_one and element is not Element.BYTE and layout.has_vectors(-1, 4)
-    return element + _VECTORS * vectors + _RAGGED * (one_by_one or layout.shape[-1] % 4 != 0)
+def _format(layout: Layout, binding: int, dispatch: Dispatch) -> int:
+    storage = layout.storage
+    vectors = not dispatch.one_by_one and storage.element is not Element.BYTE and layout.has_vectors(-1, 4)
+    flags = _VECTORS * vectors + _RAGGED * (dispatch.one_by_one or layout.shape[-1] % 4 != 0)
+    if binding == 0 and vectors and layout.ends_at_padding:
+        flags += _SPARE + _SPARE_VECTOR * (storage.pitch - storage.width >= 4)
+    return storage.element + flags + _GATE * (binding == TENSORS - 1 and dispatch.gate is not None)
 
 
 @lru_cache(maxsize=1024)

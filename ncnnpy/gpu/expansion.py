@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import math
 
+from ncnnpy.gpu.kernels.attention import keys_at_once
+from ncnnpy.gpu.target import Target
 from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import DType, Graph, Node, Private, origin
@@ -13,25 +15,30 @@ _LONG_ROW = 1 << 14
 """One workgroup takes a whole row, which for rows longer than this would leave most of the device idle."""
 
 
-def expand(graph: Graph) -> Graph:
+def expand(graph: Graph, target: Target) -> Graph:
     def rule(node: Node, _: Private) -> Node | None:
-        op = node.op
-        if not isinstance(op, (ops.Pad, ops.Attention, ops.Reduce, ops.Normalize)):
+        if not isinstance(node.op, (ops.Pad, ops.Pool, ops.Attention, ops.Reduce, ops.Normalize)):
             return None
         with origin(*node.layers):
-            if isinstance(op, ops.Pad):
-                return _pad(op, node.inputs[0])
-            if isinstance(op, ops.Attention):
-                result = _attention(op, *node.inputs)
-            elif isinstance(op, ops.Reduce):
-                result = _reduce(node.inputs[0], op.reducer, [i for i, n in enumerate(node.shape) if n == 1])
-            elif math.prod(node.shape[axis] for axis in op.axes) > _LONG_ROW:
-                result = _normalize(op, node.inputs[0])
-            else:
-                return None
-            return build.cast(result, node.dtype)
+            result = _expanded(node, target)
+            return result and build.cast(result, node.dtype)
 
     return graph.rewrite(rule)
+
+
+def _expanded(node: Node, target: Target) -> Node | None:
+    op, x = node.op, node.inputs[0]
+    if isinstance(op, ops.Pad):
+        return _pad(op, x)
+    if isinstance(op, ops.Pool) and op.kernel == x.shape[2:] and op.before == (0, 0) and node.shape[2:] == (1, 1):
+        return _reduce(x, op.reducer, [2, 3]) if x.dtype is node.dtype is DType.FLOAT else None
+    if isinstance(op, ops.Attention) and not keys_at_once(node.inputs, target):
+        return _attention(op, *node.inputs)
+    if isinstance(op, ops.Reduce):
+        return _reduce(x, op.reducer, [axis for axis, n in enumerate(node.shape) if n == 1])
+    if isinstance(op, ops.Normalize) and math.prod(node.shape[axis] for axis in op.axes) > _LONG_ROW:
+        return _normalize(op, x)
+    return None
 
 
 def _pad(op: ops.Pad, x: Node) -> Node:
@@ -75,8 +82,7 @@ def _reduce(x: Node, reducer: Reducer, axes: list[int]) -> Node:
         partial = build.reduce(x, reducer, first)
         x = Node(partial.op, partial.inputs, partial.shape, DType.WIDE)
         reducer = Reducer.SUM if reducer is Reducer.SUM_OF_SQUARES else reducer
-    result = build.reduce(x, reducer, axes)
-    return result
+    return build.reduce(x, reducer, axes)
 
 
 def _normalize(op: ops.Normalize, x: Node) -> Node:

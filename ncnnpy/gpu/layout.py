@@ -47,6 +47,8 @@ class Storage:
     count: int
     pitch: int = 1
     """The length of its innermost axis, with padding."""
+    width: int = 1
+    """The same without."""
     contents: ops.Constant | None = None
 
     @property
@@ -84,7 +86,7 @@ class Layout(NamedTuple):
             if axis != inner:
                 strides[axis] *= count
                 count *= shape[axis]
-        return Layout(Storage(place, element, count, pitch, contents), 0, shape, tuple(strides))
+        return Layout(Storage(place, element, count, pitch, shape[inner], contents), 0, shape, tuple(strides))
 
     @property
     def size(self) -> int:
@@ -100,12 +102,20 @@ class Layout(NamedTuple):
         return self.strides[axis] == 1 or self.shape[axis] == 1
 
     def has_runs(self, axis: int, length: int) -> bool:
-        """Whether `axis` is contiguous, and each line along it starts as far from a multiple of `length` as the first."""
+        """Whether `axis` is contiguous, and its lines start a multiple of `length` apart."""
         axis %= len(self.shape)
         return self.is_contiguous(axis) and not any(s % length for i, s in enumerate(self.strides) if i != axis)
 
     def has_vectors(self, axis: int, length: int) -> bool:
         return self.offset % length == 0 and self.has_runs(axis, length)
+
+    @property
+    def ends_at_padding(self) -> bool:
+        """Whether each line along the last axis is followed by the storage's padding."""
+        pitch, width = self.storage.pitch, self.storage.width
+        return (
+            pitch > width == self.offset % pitch + self.shape[-1] and self.strides[-1] == 1 and self.has_runs(-1, pitch)
+        )
 
     def transpose(self, axes: Sequence[int]) -> Layout:
         return Layout(

@@ -15,7 +15,9 @@ from ncnnpy.errors import PrecisionError
 from ncnnpy.gpu.layout import Layout, Place
 from ncnnpy.gpu.linking import Linked
 from ncnnpy.gpu.transfer import fill
+from ncnnpy.vk.api import OutOfMemoryError
 from ncnnpy.vk.commands import Commands
+from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import Buffer, Memory
 
 _LEND_FROM_BYTES = 256 << 10
@@ -54,7 +56,7 @@ class Slot:
         self.linked = linked
         self.pages = {
             Place.ARENA: [Buffer(device, size, Memory.DEVICE) for size in sizes[Place.ARENA]],
-            Place.UPLOAD: [Buffer(device, size, Memory.HOST) for size in sizes[Place.UPLOAD]],
+            Place.UPLOAD: [_upload_page(device, size) for size in sizes[Place.UPLOAD]],
         }
         self.flag = Buffer(device, 256, Memory.HOST)
         self._overflowed = self.flag.bytes().view(np.uint32).data
@@ -111,6 +113,13 @@ class Landing:
 
     def _views(self, pages: Sequence[Array]) -> list[Array]:
         return [_view(pages, layout, self._linked) for layout in self._linked.schedule.outputs]
+
+
+def _upload_page(device: Device, size: int) -> Buffer:
+    try:
+        return Buffer(device, size, Memory.MAPPED_DEVICE)
+    except OutOfMemoryError:  # many systems map only 256 MiB of a GPU's memory
+        return Buffer(device, size, Memory.HOST)
 
 
 def _view(pages: Sequence[Array], layout: Layout, linked: Linked) -> Array:

@@ -6,6 +6,7 @@ from dataclasses import dataclass
 
 from ncnnpy.gpu.fragments import Fragments
 from ncnnpy.gpu.layout import Element
+from ncnnpy.gpu.tiling import Problem, Tile
 from ncnnpy.graph.node import DType
 from ncnnpy.vk.adapters import Limits
 
@@ -17,6 +18,8 @@ class Target:
     """Whether floats are stored in 16 bits."""
     fragments: Fragments | None = None
     """Set if the matrix units are to be used."""
+    tuned: tuple[tuple[Problem, Tile], ...] = ()
+    """Tiles that were timed on this device, and beat the cost model's choice."""
 
     def element(self, dtype: DType) -> Element:
         if dtype is DType.BYTE:

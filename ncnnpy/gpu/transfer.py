@@ -1,43 +1,79 @@
-"""Copying between the caller's arrays and mapped memory. One thread cannot keep up with the bus, so several share it."""
+"""Copying the caller's arrays into mapped memory. One thread cannot keep up with the bus, so several share it."""
 
 from __future__ import annotations
 
+import hashlib
 import os
+import threading
 from collections.abc import Sequence
-from concurrent.futures import ThreadPoolExecutor
-from functools import cache
-
-import numpy as np
+from queue import SimpleQueue
 
 from ncnnpy.arrays import Array
 
-_BYTES_PER_THREAD = 1 << 20
+_BYTES_PER_THREAD = 768 << 10
+"""Waking a thread takes as long as copying about this much."""
 _THREADS = min(os.cpu_count() or 1, 8)
+_CHUNK_BYTES = 256 << 10
+
+_jobs: SimpleQueue[_Job] = SimpleQueue()
+_helpers: list[threading.Thread] = []
 
 
-@cache
-def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_THREADS, "ncnnpy-copy")
+class _Job:
+    """Chunks that any thread may take. The caller starts at once, and the helpers join in as they wake."""
+
+    def __init__(self, chunks: list[tuple[Array, Array]]) -> None:
+        self._chunks = chunks
+        self.finished: list[None] = []
+
+    def work(self) -> None:
+        while True:
+            try:
+                target, source = self._chunks.pop()
+            except IndexError:
+                return
+            try:
+                target[...] = source
+            finally:
+                self.finished.append(None)
 
 
 def fill(target: Array, samples: Sequence[Array]) -> None:
     """Copy each sample, of any real dtype and strides, to its place along the first axis of `target`."""
     threads = min(_THREADS, target.nbytes // _BYTES_PER_THREAD)
-    pairs = list(zip(target, samples, strict=True))
     if threads < 2:
-        _copy(pairs)
+        for index, sample in enumerate(samples):
+            target[index] = sample
         return
-    if len(pairs) < threads:
-        flat = [(a.reshape(-1), b.reshape(-1)) for a, b in pairs]
-        pairs = [
-            pair for a, b in flat for pair in zip(np.array_split(a, threads), np.array_split(b, threads), strict=True)
-        ]
-    others = [_pool().submit(_copy, pairs[i::threads]) for i in range(1, threads)]
-    _copy(pairs[::threads])
-    for future in others:
-        future.result()
+    chunks = [chunk for place, sample in zip(target, samples, strict=True) for chunk in _chunks(place, sample)]
+    count, job = len(chunks), _Job(chunks)
+    while len(_helpers) < threads - 1:
+        _helpers.append(helper := threading.Thread(target=_help, name="ncnnpy-copy", daemon=True))
+        helper.start()
+    for _ in range(threads - 1):
+        _jobs.put(job)
+    job.work()
+    # The last chunks are microseconds from done, much less than it takes to sleep and wake.
+    while len(job.finished) < count:
+        _yield()
 
 
-def _copy(pairs: Sequence[tuple[Array, Array]]) -> None:
-    for target, source in pairs:
-        target[...] = source
+def _chunks(target: Array, source: Array) -> list[tuple[Array, Array]]:
+    source = source.reshape(target.shape)
+    if source.flags.c_contiguous:
+        target, source = target.reshape(-1), source.reshape(-1)
+    step = max(1, _CHUNK_BYTES * len(target) // target.nbytes)
+    return [(target[i : i + step], source[i : i + step]) for i in range(0, len(target), step)]
+
+
+def _help() -> None:
+    while True:
+        _jobs.get().work()
+
+
+_SCRATCH = bytearray(4096)
+
+
+def _yield() -> None:
+    """Let go of the interpreter's lock for a moment, as hashing a few kilobytes does."""
+    hashlib.sha256(_SCRATCH)

@@ -100,7 +100,7 @@ class Gather(Op):
 
 @dataclass(frozen=True)
 class Conv(Op):
-    """Operands x (n, c, h, w) and weights (out, c / groups, kh, kw).
+    """Operands x (n, c, h, w) and weights (out, c / groups, kh, kw), and maybe a gate (n, c, 1, 1) that scales x.
 
     `before` is the zero padding above and to the left; the result's size implies the rest.
     """

@@ -7,9 +7,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.layers.base import HostLayer, builtin
-from ncnnpy.layers.boxes import Array, around, detections, moved, ranked, suppress
+from ncnnpy.layers.boxes import around, detections, moved, ranked, suppress
 from ncnnpy.layers.params import Float, Int
 
 MXNET_STYLE = -233

@@ -6,9 +6,10 @@ import math
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.layers.base import HostLayer, builtin
-from ncnnpy.layers.boxes import Array, around, detections, ranked, suppress
+from ncnnpy.layers.boxes import around, detections, ranked, suppress
 from ncnnpy.layers.params import Float, Floats, Int
 
 

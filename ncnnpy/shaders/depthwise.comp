@@ -15,11 +15,13 @@ vec4 totals[RUN];
 
 void addTap(int n, ivec2 corner, int channel, int count, int x, int y) {
     vec4 weight = FORMAT2 == ABSENT ? vec4(1) : load2(address2(Position(ivec4(0), ivec4(0, y, x, channel))), count);
+    ivec2 last = ivec2(param(INPUT_W), param(INPUT_H)) - 1;
     [[unroll]] for (int i = 0; i < RUN; i++) {
         ivec2 pixel = corner + tapOffset(x, y) + ivec2(i * STRIDE_W, 0);
-        vec4 value = neutral(REDUCER);
-        if (inside(pixel)) value = load1(address1(Position(ivec4(0), ivec4(n, pixel.yx, channel))), count);
-        totals[i] = combine(REDUCER, totals[i], value * weight);
+        // A tap in the padding loads the nearest pixel and drops it: without branches, all loads are in flight at once.
+        ivec2 nearest = PADDED != 0 ? clamp(pixel, ivec2(0), last) : ivec2(min(pixel.x, last.x), pixel.y);
+        vec4 value = load1(address1(Position(ivec4(0), ivec4(n, nearest.yx, channel))), count);
+        totals[i] = pick(bvec4(inside(pixel)), combine(REDUCER, totals[i], value * weight), totals[i]);
     }
 }
 

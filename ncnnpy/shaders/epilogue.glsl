@@ -21,7 +21,7 @@ Extras fetch(Position at, int count) {
     if (FORMAT3 != ABSENT) extras.a = load3(address3(at), count);
     if (FORMAT4 != ABSENT) extras.b = load4(address4(at), count);
     if (FORMAT5 != ABSENT) extras.c = load5(address5(at), count);
-    if (FORMAT6 != ABSENT) extras.d = load6(address6(at), count);
+    if (FORMAT6 != ABSENT && (FORMAT6 & GATE) == 0) extras.d = load6(address6(at), count);
     return extras;
 }
 

@@ -1,4 +1,4 @@
-// What the two matrix-product kernels share. Both compute a convolution as an implicit GEMM: a row is an output
+// What the matrix-product kernels share. Each computes a convolution as an implicit GEMM: a row is an output
 // pixel, a column an output channel, and the depth runs over taps and input channels, read straight from the
 // picture. A plain matrix product is the case of one tap.
 //
@@ -13,6 +13,9 @@ SETTING(TILE_M, 12) SETTING(TILE_N, 13)  // the tile of one worker (a thread or 
 SETTING(WORKERS_M, 14) SETTING(WORKERS_N, 15)
 SETTING(WORKERS_K, 16)  // how many workers share a tile, each with a part of the depth
 
+// A gate scales the picture's channels as they are loaded, by a vector for each sample. It takes binding 6.
+const bool GATED = (FORMAT6 & GATE) != 0;
+
 int rowCount() { return nearExtent().x * nearExtent().y * nearExtent().z; }
 
 ivec4 product() {
@@ -24,20 +27,21 @@ ivec4 product() {
 ivec3 pixelOf(int row) {
     row = min(row, rowCount() - 1);
     ivec3 pixel = ivec3(0);
-    if (nearExtent_0 == -2 && nearExtent_1 == -2) return ivec3(0, 0, row);  // both are baked in as 1
+    if (nearExtent_0 == ONE && nearExtent_1 == ONE) return ivec3(0, 0, row);
     pixel.z = peel(row, nearExtent().z);
-    pixel.y = nearExtent_0 == -2 ? row : peel(row, nearExtent().y);
-    if (nearExtent_0 != -2) pixel.x = row;
+    pixel.y = nearExtent_0 == ONE ? row : peel(row, nearExtent().y);
+    if (nearExtent_0 != ONE) pixel.x = row;
     return pixel;
 }
 
-// A row's first tap: where it is in the picture, and its address.
-struct Row { ivec2 corner; int address; };
+// A row's first tap: where it is in the picture, its address, and that of its gate.
+struct Row { ivec2 corner; int address; int gate; };
 
 Row rowAt(int row) {
     ivec3 pixel = pixelOf(row);
     ivec2 corner = firstTap(pixel.zy);
-    return Row(corner, address1(Position(product(), ivec4(pixel.x, corner.yx, 0))));
+    Position at = Position(product(), ivec4(pixel.x, corner.yx, 0));
+    return Row(corner, address1(at), address6(at));
 }
 
 int addressOffset(ivec2 offset) { return offset.x * nearStrides1().z + offset.y * nearStrides1().y; }

@@ -12,13 +12,14 @@
 #include "matrices.glsl"
 #include "gemm.glsl"
 
-SETTING(STAGES, 17)
-SETTING(SKIPPED, 18)  // channels before the first, when the picture's first channel is not aligned
-SETTING(MASKED, 19)   // whether some loaded channels are not the picture's
-SETTING(RECIPROCAL, 20)  // 2^31 / the vectors of a pixel, rounded up
+SETTING(STAGES, 18)
+SETTING(SKIPPED, 19)  // channels before the first, when the picture's first channel is not aligned
+SETTING(MASKED, 20)   // whether some loaded channels are not the picture's
+SETTING(RECIPROCAL, 21)  // 2^31 / the vectors of a pixel, rounded up
 
 layout(binding = 1) restrict readonly buffer Picture { uvec4 picture[]; };
 layout(binding = 2) restrict readonly buffer Weights { uvec4 weights[]; };
+layout(binding = 6) restrict readonly buffer Gate { uvec4 gate[]; };
 
 const int ROWS = TILE_M * LANE_ROWS;
 const int DEEP = 8 / HELD;  // matrices along the depth of a step
@@ -29,7 +30,7 @@ const int CELLS = ROWS * TILE_N, OWNERS = WORKERS_M * WORKERS_N * LANES;
 int firstRow, firstColumn, lane;
 int blocks[TILE_N];  // where this lane's weights start
 Row rows[ROWS];
-uvec4 lefts[STAGES * ROWS];
+uvec4 lefts[STAGES * ROWS], gates[STAGES * ROWS];
 uvec4 rights[STAGES * TILE_N * DEEP * WIDE];
 Sums products[TILE_M * TILE_N * WIDE];
 
@@ -56,6 +57,7 @@ void loadStep(int stage, int step) {
         uvec4 bits = uvec4(0);
         if (real && inside(rows[i].corner + offset)) bits = picture[rows[i].address + shift];
         lefts[stage * ROWS + i] = bits;
+        if (GATED) gates[stage * ROWS + i] = gate[(rows[i].gate >> 3) + min(depth.y, pixelVectors() - 1)];
     }
     [[unroll]] for (int j = 0; j < TILE_N; j++)
         [[unroll]] for (int k = 0; k < DEEP * WIDE; k++)
@@ -73,7 +75,10 @@ void multiply(int stage, int index, uvec4 mask) {
     Left left;
     Right right;
     [[unroll]] for (int e = 0; e < 8; e++) {
-        left[e] = halfOf(lefts[stage * ROWS + i * LANE_ROWS + rowOf(e)] & mask, k * HELD + columnOf(e));
+        int row = stage * ROWS + i * LANE_ROWS + rowOf(e), channel = k * HELD + columnOf(e);
+        f16vec2 pair = unpackFloat2x16((lefts[row] & mask)[channel >> 1]);
+        if (GATED) pair *= unpackFloat2x16((gates[row] & mask)[channel >> 1]);
+        left[e] = pair[channel & 1];
         right[e] = halfOf(rights[(stage * TILE_N * WIDE + j) * DEEP + k], e);
     }
     products[i * TILE_N * WIDE + j] = coopMatMulAdd(left, right, products[i * TILE_N * WIDE + j]);
@@ -115,5 +120,8 @@ void main() {
         [[unroll]] for (int j = 0; j < TILE_N * WIDE; j++)
             [[unroll]] for (int e = 0; e < 8; e++)
                 sums[(i * LANE_ROWS + rowOf(e)) * TILE_N + j / WIDE][j % WIDE * HELD + columnOf(e)] = products[i * TILE_N * WIDE + j][e];
+    // A gated value that overflowed fp16 was never stored, but has left its mark on the sums.
+    [[unroll]] for (int i = 0; i < (GATED ? CELLS : 0); i++)
+        if (floatBitsToUint(sums[i].x) << 1 >= 0xFF000000u) overflowed = 1u;
     finishTile(part, worker * LANES + lane);
 }

@@ -16,6 +16,8 @@
 const int ABSENT = 0, FLOAT32 = 1, FLOAT16 = 2, BYTES = 3;  // format & 3
 const int VECTORS = 4;  // aligned runs of four
 const int RAGGED = 8;   // the length of the last axis is no multiple of four
+const int SPARE = 16, SPARE_VECTOR = 32;  // padding follows the last axis, to the end of its vector, and of one more
+const int GATE = 64;    // the kernel itself reads it, not the epilogue
 
 int dot4(ivec4 a, ivec4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.w; }
 
@@ -65,19 +67,7 @@ void write(int i, float value) {
     floats0[i] = value;
 }
 
-// Stores the first `count` of four values along the last axis.
-void store(int i, vec4 value, int count) {
-    if ((FORMAT0 & 3) == BYTES) {
-        uvec4 bytes = uvec4(value) & 255u;
-        words0[i >> 2] = bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
-        return;
-    }
-    if ((FORMAT0 & RAGGED) == 0) count = 4;
-    if ((FORMAT0 & VECTORS) == 0 || count < 4) {
-        [[unroll]] for (int lane = 0; lane < 4; lane++)
-            if (lane < count) write(i + lane * nearStrides0().w, value[lane]);
-        return;
-    }
+void writeVector(int i, vec4 value) {
 #ifdef FP16
     if ((FORMAT0 & 3) == FLOAT16) {
         uvec4 bits = floatBitsToUint(value) << 1;
@@ -87,6 +77,24 @@ void store(int i, vec4 value, int count) {
     }
 #endif
     vectors0[uint(i) >> 2] = value;
+}
+
+// Stores four values along the last axis, or the `count` that are left of it.
+void store(int i, vec4 value, int count) {
+    bool whole = (FORMAT0 & RAGGED) == 0 || count >= 4;
+    if ((FORMAT0 & 3) == BYTES) {
+        uvec4 bytes = uvec4(value) & 255u;
+        words0[i >> 2] = bytes.x | bytes.y << 8 | bytes.z << 16 | bytes.w << 24;
+    } else if ((FORMAT0 & SPARE) != 0) {
+        // Filling the padding is quicker than leaving it: memory is written in whole sectors.
+        writeVector(i, mix(vec4(0), value, lessThan(ivec4(0, 1, 2, 3), ivec4(count))));
+        if ((FORMAT0 & SPARE_VECTOR) != 0 && count <= 4) writeVector(i + 4, vec4(0));
+    } else if ((FORMAT0 & VECTORS) != 0 && whole) {
+        writeVector(i, value);
+    } else {
+        [[unroll]] for (int lane = 0; lane < 4; lane++)
+            if (whole || lane < count) write(i + lane * nearStrides0().w, value[lane]);
+    }
 }
 
 // Every kernel ends with this.

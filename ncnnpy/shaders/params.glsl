@@ -11,6 +11,8 @@ layout(local_size_x_id = 0) in;
 layout(push_constant) uniform Pushed { int pushed[32]; };
 layout(binding = 8) uniform Spilled { ivec4 spilled[16]; };  // the rare numbers past 32
 
+const int ONE = -2;  // where a baked 1 is
+
 int param(int where) {
     if (where < 0) return -1 - where;
     return where < 32 ? pushed[where & 31] : spilled[(where - 32 >> 2) & 15][where & 3];

@@ -78,7 +78,7 @@ class Device:
             self._call("vkQueueSubmit", self._queue, 1, work.pointer, fences[0])
 
     def wait(self, fences: Any) -> None:
-        """Polling sees the end 30 microseconds sooner than sleeping, but would starve a software device of its cores."""
+        """Polling sees the end 30 microseconds sooner than sleeping, but would starve a software device."""
         start = time.perf_counter()
         if self.adapter.kind != "software":
             status, device, fence = vk().lib.vkGetFenceStatus, self.handle, fences[0]

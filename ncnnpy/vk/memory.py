@@ -21,6 +21,8 @@ class Memory(Enum):
 
     DEVICE = (0, _DEVICE_LOCAL)
     HOST = (_HOST_VISIBLE | _HOST_COHERENT, _HOST_CACHED)
+    MAPPED_DEVICE = (_HOST_VISIBLE | _HOST_COHERENT, _DEVICE_LOCAL)
+    """For the host to write, never to read. Its stores cross the bus at once, so no second copy follows."""
 
 
 def release_with(owner: object, device: Device, objects: list[tuple[str, Handle]]) -> None:

@@ -12,9 +12,10 @@ from ncnnpy.arrays import Array
 from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div
 from ncnnpy.gpu.emitter import Emitter, Job, kernel
 from ncnnpy.gpu.fragments import Fragments
-from ncnnpy.gpu.kernels.tiles import Problem, Tile, choose_tile
+from ncnnpy.gpu.kernels.tiles import choose_tile
 from ncnnpy.gpu.kernels.windows import CHANNELS_LAST, Window, depthwise, picture
 from ncnnpy.gpu.layout import ALIGNMENT, Element, Layout, merge_axes, regroup, round_up
+from ncnnpy.gpu.tiling import Problem, Tile
 from ncnnpy.gpu.weights import as_element
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Shape
@@ -41,6 +42,7 @@ class Product(NamedTuple):
     result: Layout
     extras: list[Layout]
     window: Window
+    gate: Layout | None = None
 
     def problem(self, matrices: bool) -> Problem:
         *outer, n, height, width, columns = self.result.shape
@@ -49,17 +51,17 @@ class Product(NamedTuple):
     def flattened(self) -> Product:
         """With one tap and nothing skipped, pixels are just rows, and the kernel need not take their numbers apart."""
         *outer, n, y, x, channel = range(len(self.result.shape))
-        layouts = [self.source, self.result, *self.extras]
+        layouts = [self.source, self.result, *self.extras, *filter(None, [self.gate])]
         rows = merge_axes(layouts, [n, y, x]) or [[]]
         if self.window != Window() or self.source.shape[:-1] != self.result.shape[:-1] or len(rows) > 1:
             return self
         source, result, *extras = (regroup(t, [*([i] for i in outer), [], [], *rows, [channel]]) for t in layouts)
-        return Product(source, result, extras, self.window)
+        return Product(source, result, extras[: len(self.extras)], self.window, self.gate and extras[-1])
 
 
 @kernel.register
 def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
-    x, weights = job.inputs
+    x, weights, *gates = job.inputs
     outputs, channels, height, width = weights.shape
     groups, window = op.groups, Window((height, width), op.stride, op.dilation, op.before)
     if channels == 1 and outputs == groups > 1:
@@ -69,12 +71,13 @@ def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
     def by_group(layout: Layout) -> Layout:
         return layout.split((*layout.shape[:3], groups, layout.shape[3] // groups)).transpose((3, 0, 1, 2, 4))
 
-    source = picture(x, emitter)
+    source, *gate = (picture(node, emitter) for node in (x, *gates))
     matrices = _has_matrices(job, emitter) and (groups == 1 or channels % ALIGNMENT == 0)
     if matrices:
-        source = _for_matrices(source, emitter)
+        source, *gate = (_for_matrices(layout, emitter, skipping=not gate) for layout in (source, *gate))
     result, *extras = (by_group(t.transpose(CHANNELS_LAST)) for t in (job.result, *emitter.extras(job, 1)))
-    product = Product(by_group(source), result, extras, window).flattened()
+    product = Product(by_group(source), result, extras, window, *(by_group(t.broadcast(source.shape)) for t in gate))
+    product = product.flattened()
     shape = (groups, outputs // groups, window.taps, channels)
     if isinstance(weights.op, ops.Constant):
         _with_filters(job, emitter, product, Filters(weights.op, shape, CHANNELS_LAST, range(shape[1])), matrices)
@@ -88,7 +91,7 @@ def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
 def _matmul(op: ops.MatMul, job: Job, emitter: Emitter) -> None:
     a, b = job.inputs
     matrices = len(b.shape) == 2 and _has_matrices(job, emitter)
-    source = _for_matrices(emitter.layouts[a], emitter) if matrices else emitter.operand(a, -1)
+    source = _for_matrices(emitter.operand(a, -1), emitter) if matrices else emitter.operand(a, -1)
     *outer, row, column = range(len(a.shape))
     layouts = [source.broadcast((*job.result.shape[:-1], a.shape[-1])), job.result, *emitter.extras(job, -1)]
     if len(b.shape) == 2 and isinstance(b.op, ops.Constant):
@@ -112,13 +115,14 @@ def _matmul(op: ops.MatMul, job: Job, emitter: Emitter) -> None:
 
 
 def _has_matrices(job: Job, emitter: Emitter) -> bool:
-    x, weights = job.inputs
-    return bool(emitter.target.fragments) and weights.is_constant and DType.WIDE not in (x.dtype, weights.dtype)
+    narrow = all(x.dtype is not DType.WIDE for x in job.inputs)
+    return bool(emitter.target.fragments) and job.inputs[1].is_constant and narrow
 
 
-def _for_matrices(layout: Layout, emitter: Emitter) -> Layout:
-    """The matrix kernel loads fp16 channels eight at a time."""
-    if layout.storage.element is Element.FLOAT16 and layout.has_runs(-1, ALIGNMENT):
+def _for_matrices(layout: Layout, emitter: Emitter, skipping: bool = True) -> Layout:
+    """The matrix kernel loads fp16 channels eight at a time, and can be `skipping` some to reach the first."""
+    aligned = layout.has_runs(-1, ALIGNMENT) if skipping else layout.has_vectors(-1, ALIGNMENT)
+    if aligned and layout.storage.element is Element.FLOAT16:
         return layout
     return emitter.rearranged(layout, -1, Element.FLOAT16)
 
@@ -152,7 +156,8 @@ def _pack_plain(filters: Filters, emitter: Emitter, element: Element) -> Layout:
 
 def _portable(job: Job, emitter: Emitter, product: Product, weights: Layout) -> None:
     tile = choose_tile(product.problem(matrices=False), emitter.target)
-    _emit("gemm_tiled", job, emitter, product, weights, tile, (min(product.source.shape[-1], 4),))
+    shader, depth = ("gemm_staged", tile.stages) if tile.stages else ("gemm_tiled", min(product.source.shape[-1], 4))
+    _emit(shader, job, emitter, product, weights, tile, (depth,))
 
 
 def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters, fragments: Fragments) -> None:
@@ -184,9 +189,11 @@ def _emit(
     tile: Tile,
     settings: tuple[int | Late, ...],
 ) -> None:
-    source, result, extras, window = product
+    source, result, extras, window, gate = product
     problem = product.problem(shader == "gemm_matrix")
-    threads, rows, columns = tile.workgroup(emitter.target.fragments if problem.matrices else None)
+    fragments = emitter.target.fragments if problem.matrices else None
+    threads, rows, columns = tile.workgroup(fragments)
+    tiling = (*tile[:5], tile.round_cells(fragments, emitter.target.limits.shared_bytes))
     emitter.add(
         Dispatch(
             shader,
@@ -197,7 +204,9 @@ def _emit(
             (source, weights),
             tuple(extras),
             job.epilogue,
-            settings=(*window.settings(source, result), Late(problem.channels), *tile[:5], *settings),
+            settings=(*window.settings(source, result), Late(problem.channels), *tiling, *settings),
+            gate=gate,
+            problem=problem,
             flops=2 * result.size * problem.taps * problem.channels,
             note=f"{problem.rows}x{problem.columns}x{problem.taps}*{problem.channels} {tile}",
         )

@@ -47,7 +47,10 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
     vectors = ceil_div(source.shape[-1], 4)
     rows = math.prod(source.shape[:-4]) * (1 if along else vectors)
     items = math.prod(source.shape[-4:-1]) * (vectors if along else 1)
-    lanes, threads = _share(rows, items, emitter.target.limits)
+    lanes, threads = _share(rows, items, along, emitter.target.limits)
+    each = ceil_div(items, lanes)
+    batch = min(1 << (each - 1).bit_length(), 8 if mode < _SOFTMAX else 4)
+    fan = 1 << lanes.bit_length() // 2 if lanes > 16 else 1
     emitter.add(
         Dispatch(
             "reduce",
@@ -58,16 +61,17 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
             (source,),
             tuple(extras),
             job.epilogue,
-            settings=(mode, along, lanes, Late(eps)),
+            settings=(mode, along, lanes, fan, batch, each <= batch, Late(eps)),
             note=f"{note} {lanes} lanes",
         )
     )
 
 
-def _share(rows: int, items: int, limits: Limits) -> tuple[int, int]:
+def _share(rows: int, items: int, along: bool, limits: Limits) -> tuple[int, int]:
     """The threads of one row and of a workgroup. Rows are shared out until the device is full or they are short."""
-    most = min(limits.invocations, limits.shared_bytes // 16)
+    most = 1 << min(limits.invocations, limits.shared_bytes // 16).bit_length() - 1
     lanes = 1
-    while lanes < items / 2 and lanes * 4 <= most and (rows * lanes < 1024 * limits.cores or items > 64 * lanes):
-        lanes *= 4
-    return lanes, max(lanes, 128)
+    while lanes * 4 < items and lanes < most and (rows * lanes < 512 * limits.cores or items > 64 * lanes):
+        lanes *= 4 if lanes * 4 <= most else 2
+    # Across rows, four neighbours make a whole sector of memory.
+    return lanes, max(lanes, 64) if along else min(max(4 * lanes, 128), max(lanes, 256), most)

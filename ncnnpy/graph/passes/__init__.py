@@ -7,7 +7,7 @@ from functools import partial
 
 from ncnnpy.graph.node import Graph
 from ncnnpy.graph.passes.constants import Evaluator, fold_constants
-from ncnnpy.graph.passes.folding import fold_padding, fold_scales
+from ncnnpy.graph.passes.folding import fold_gates, fold_padding, fold_scales
 from ncnnpy.graph.passes.fusion import fuse_elementwise
 from ncnnpy.graph.passes.views import merge_views
 
@@ -24,6 +24,7 @@ def pipeline(evaluate: Evaluator, expand: Pass, without: Collection[str] = ()) -
         ("fold_constants", constants),
         ("fold_padding", fold_padding),
         ("fold_scales", fold_scales),
+        ("fold_gates", fold_gates),
         ("merge_views", merge_views),
         ("fold_constants", constants),
         ("expand", expand),
@@ -32,4 +33,4 @@ def pipeline(evaluate: Evaluator, expand: Pass, without: Collection[str] = ()) -
     return [run for name, run in passes if name not in without]
 
 
-NAMES = ("fold_constants", "fold_padding", "fold_scales", "merge_views", "fuse_elementwise")
+NAMES = ("fold_constants", "fold_padding", "fold_scales", "fold_gates", "merge_views", "fuse_elementwise")

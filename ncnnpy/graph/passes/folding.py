@@ -1,4 +1,4 @@
-"""Folding a convolution's neighbours into it: zero padding before it, and scales such as BatchNorm after it."""
+"""Folding a convolution's neighbours into it: zero padding and gates before it, and scales after it."""
 
 from __future__ import annotations
 
@@ -14,12 +14,29 @@ def fold_padding(graph: Graph) -> Graph:
     def rule(node: Node, _: Private) -> Node | None:
         if not isinstance(node.op, ops.Conv):
             return None
-        padded, weights = node.inputs
+        padded, *others = node.inputs
         if not isinstance(padded.op, ops.Pad) or padded.op.value != 0 or any(map(any, padded.op.widths[:2])):
             return None
         (top, _bottom), (left, _right) = padded.op.widths[2:]
         op = replace(node.op, before=(node.op.before[0] + top, node.op.before[1] + left))
-        return Node(op, (padded.inputs[0], weights), node.shape, node.dtype, padded.layers + node.layers)
+        return Node(op, (padded.inputs[0], *others), node.shape, node.dtype, padded.layers + node.layers)
+
+    return graph.rewrite(rule)
+
+
+def fold_gates(graph: Graph) -> Graph:
+    """Squeeze-and-excitation scales a picture's channels for one convolution, which can do that as it reads them."""
+
+    def rule(node: Node, private: Private) -> Node | None:
+        if not isinstance(node.op, ops.Conv) or node.op.groups > 1 or len(node.inputs) > 2:
+            return None
+        scaled, weights = node.inputs
+        if scaled.op != ops.Map(Call(Fn.MUL, (0, 1))) or scaled.dtype is not DType.FLOAT or not private(scaled):
+            return None
+        gate, x = sorted(scaled.inputs, key=lambda operand: operand.size)
+        if x.shape != scaled.shape or gate.shape != (*x.shape[:2], 1, 1) or gate.is_constant or x.size == gate.size:
+            return None
+        return Node(node.op, (x, weights, gate), node.shape, node.dtype, scaled.layers + node.layers)
 
     return graph.rewrite(rule)
 
@@ -94,7 +111,7 @@ def _scale_weights(conv: Node, scale: Node | float, known: set[Node]) -> Node | 
     """`conv` with its output channels scaled, if it is a convolution with float weights that can take the scale."""
     if not isinstance(conv.op, ops.Conv) or conv.dtype is not DType.FLOAT:
         return None
-    x, weights = conv.inputs
+    x, weights, *gate = conv.inputs
     if not (weights.is_constant or weights in known) or weights.dtype is not DType.FLOAT:
         return None
     if isinstance(scale, Node):
@@ -102,4 +119,4 @@ def _scale_weights(conv: Node, scale: Node | float, known: set[Node]) -> Node | 
             return None
         scale = build.reshape(scale, (scale.size, 1, 1, 1))
     known.add(scaled := build.apply(Fn.MUL, weights, scale))
-    return conv.on(x, scaled)
+    return conv.on(x, scaled, *gate)

@@ -48,7 +48,8 @@ def _absorb(node: Node, expr: Expr, producer: Node) -> Node | None:
     operands = list(dict.fromkeys([*own, *(x for x in node.inputs if x is not producer)]))
     inner = substitute(inner, [*range(first), *(first + operands.index(x) for x in own)])
     merged = substitute(expr, [inner if x is producer else first + operands.index(x) for x in node.inputs])
-    if len(calls(merged)) > MAX_CALLS or len(scalars(merged)) > MAX_SCALARS or first + len(operands) > MAX_OPERANDS:
+    tensors = len(operands) + (max(len(main) - 1, 1) if main else 0)  # a third operand takes an epilogue's binding
+    if len(calls(merged)) > MAX_CALLS or len(scalars(merged)) > MAX_SCALARS or tensors > MAX_OPERANDS:
         return None
     fused = ops.Fused(op.main, op.arity, merged) if isinstance(op, ops.Fused) else ops.Map(merged)
     return Node(fused, (*main, *operands), node.shape, node.dtype, tuple(dict.fromkeys(producer.layers + node.layers)))

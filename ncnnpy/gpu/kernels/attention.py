@@ -1,0 +1,64 @@
+"""Fused attention on matrix units. What it cannot take is expanded into matrix products and a softmax beforehand."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div
+from ncnnpy.gpu.emitter import Emitter, Job, kernel
+from ncnnpy.gpu.layout import ALIGNMENT, Element, Layout, round_up
+from ncnnpy.gpu.target import Target
+from ncnnpy.graph import ops
+from ncnnpy.graph.node import DType, Node
+
+_SUBGROUPS = 4
+_MAX_DEPTH = 128
+"""Beyond this, a subgroup's results no longer fit in its registers."""
+
+
+def keys_at_once(operands: Sequence[Node], target: Target) -> int:
+    """How many keys the kernel stages at a time, or 0 if it cannot take these operands."""
+    q, k, v = operands[:3]
+    depths = q.shape[3], v.shape[3]
+    if not target.fragments or any(x.dtype is DType.WIDE for x in (q, k, v)):
+        return 0
+    if any(depth % ALIGNMENT or depth > _MAX_DEPTH for depth in depths):
+        return 0
+    side = target.fragments.side
+    key_bytes, value_bytes = (2 * round_up(depth, side) + 16 for depth in depths)
+    room = target.limits.shared_bytes - _SUBGROUPS * side * key_bytes - 4 * side * side
+    return min(room // (key_bytes + value_bytes) // side, 5) * side if room > 0 else 0
+
+
+@kernel.register
+def _attention(op: ops.Attention, job: Job, emitter: Emitter) -> None:
+    fragments = emitter.target.fragments
+    assert fragments
+    batch, heads, length, value_depth = job.result.shape
+    _, shared, keys, depth = job.inputs[1].shape
+
+    def by_group(x: Layout) -> Layout:
+        wide = x.broadcast((batch, shared if x.shape[1] == shared else heads, *x.shape[2:]))
+        return wide.split((batch, shared, wide.shape[1] // shared, *x.shape[2:]))
+
+    def aligned(node: Node) -> Layout:
+        x = emitter.layouts[node]
+        ready = x.storage.element is Element.FLOAT16 and x.has_vectors(-1, ALIGNMENT)
+        return x if ready else emitter.rearranged(x, -1, Element.FLOAT16)
+
+    q, k, v = (by_group(aligned(node)) for node in job.inputs[:3])
+    masks = [by_group(emitter.layouts[x].broadcast((batch, heads, length, keys))) for x in job.inputs[3:]]
+    result = by_group(job.result)
+    emitter.add(
+        Dispatch(
+            "attention_matrix",
+            _SUBGROUPS * fragments.lanes,
+            (ceil_div(length, _SUBGROUPS * fragments.side), heads, batch),
+            result.shape,
+            result,
+            (q, k),
+            (v, *masks),
+            settings=(depth, value_depth, keys_at_once(job.inputs, emitter.target), Late(keys), Late(op.scale)),
+            flops=2 * batch * heads * length * keys * (depth + value_depth),
+        )
+    )

@@ -1,0 +1,53 @@
+"""The size of a matrix product, and a way to divide it among threads."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from ncnnpy.gpu.fragments import Fragments
+
+
+class Problem(NamedTuple):
+    products: int
+    rows: int
+    columns: int
+    taps: int
+    channels: int
+    matrices: bool
+
+
+class Tile(NamedTuple):
+    """Each worker makes m by n units. On matrix units a worker is a subgroup, and otherwise a thread."""
+
+    m: int
+    n: int
+    workers_m: int
+    workers_n: int
+    workers_k: int
+    stages: int
+    """On matrix units, the steps in flight. Otherwise a worker's vectors in shared memory; 0 is the direct kernel."""
+
+    def workgroup(self, fragments: Fragments | None) -> tuple[int, int, int]:
+        """Its threads, and the rows and columns that it makes."""
+        lanes, rows, columns = (fragments.lanes, fragments.side, fragments.block) if fragments else (1, 1, 4)
+        threads = lanes * self.workers_m * self.workers_n * self.workers_k
+        return threads, rows * self.m * self.workers_m, columns * self.n * self.workers_n
+
+    def cells(self, fragments: Fragments | None) -> int:
+        """The runs of four columns that a thread sums."""
+        return self.m * self.n * (8 // fragments.held if fragments else 1)
+
+    def staging_bytes(self, fragments: Fragments | None) -> int:
+        """The shared memory that feeds the sums."""
+        _, rows, columns = self.workgroup(fragments)
+        return 0 if fragments else 16 * self.stages * self.workers_k * (rows + 4 + columns)
+
+    def round_cells(self, fragments: Fragments | None, shared_bytes: int) -> int:
+        """How many cells of each thread fit in what is left of shared memory, to be added up over `workers_k`."""
+        room = (shared_bytes - self.staging_bytes(fragments) - 16) // (16 * self.workgroup(fragments)[0])
+        if self.workers_k == 1:
+            return int(room >= 0)
+        return min(self.cells(fragments), 1 << room.bit_length() - 1) if room > 0 else 0
+
+    def __str__(self) -> str:
+        return f"{self.m}x{self.n}/{self.workers_m}x{self.workers_n}x{self.workers_k}/{self.stages}"
