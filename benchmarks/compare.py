@@ -52,6 +52,8 @@ def time_ncnnpy(job: Job) -> Timed:
 def time_wheel(job: Job) -> Timed:
     import ncnn  # Only the process that times the wheel loads it.
 
+    # It lists the devices, and after a change of the threads each layer that it runs on the CPU warns in every run.
+    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     net = ncnn.Net()
     opt = net.opt
     opt.use_fp16_packed = opt.use_fp16_storage = job.precision != "fp32"
@@ -84,8 +86,6 @@ def time_wheel(job: Job) -> Timed:
     # A clone has the channel alignment that the wheel's upload assumes. Making it is not timed.
     inputs = [{name: ncnn.Mat(array).clone() for name, array in feed.items()} for feed in job.feeds]
     times = []
-    # After a change of the threads, each layer that the wheel runs on the CPU warns in every run.
-    os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
     for threads in {1, min(4, opt.num_threads), opt.num_threads} if opt.use_vulkan_compute else {opt.num_threads}:
         opt.num_threads = threads
         times.append(harness.median_ms(run, inputs, job.seconds))

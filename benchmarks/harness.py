@@ -24,8 +24,8 @@ from ncnnpy.zoo.catalog import locate
 
 Feed = dict[str, Array]
 
-MODEL_HELP = """A MODEL is a .param file or the name of a pulled model, with @WxH after it if the graph declares no size.
-Without a .bin beside it, it gets seeded weights."""
+MODEL_HELP = """A MODEL is a .param file or the name of a pulled model, with @WxH after it if the graph declares no
+size. Without a .bin beside it, it gets seeded weights."""
 
 _TAGS = {np.dtype("f4"): 0, np.dtype("i1"): 0x000D4B38}
 

@@ -89,7 +89,7 @@ def enlarged(shape: tuple[int, ...], factor: float) -> tuple[int, ...]:
         raise ncnnpy.InputError(f"an input of shape {shape} is no picture: give --pixels 1")
     channels, height, width = shape
     rows = _SIDE_MULTIPLE * math.ceil(height * math.sqrt(factor) / _SIDE_MULTIPLE)
-    return channels, rows, _SIDE_MULTIPLE * math.ceil(height * width * factor / rows / _SIDE_MULTIPLE)
+    return channels, rows, _SIDE_MULTIPLE * max(round(height * width * factor / rows / _SIDE_MULTIPLE), 1)
 
 
 def residual_chain(layers: int) -> tuple[bytes, bytes]:

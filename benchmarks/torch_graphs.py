@@ -14,6 +14,7 @@ from typing import Any
 
 import click
 import harness
+import numpy as np
 import torch
 import torchvision
 from harness import Subject
@@ -62,7 +63,7 @@ def capture(model: Any, shape: tuple[int, ...]) -> Callable[[Array], Array]:
         upload[0] = array
         graph.replay()
         wait()
-        return download.copy()
+        return np.array(download)
 
     return run
 

@@ -11,8 +11,10 @@ from ncnnpy import __version__
 from ncnnpy.commands import terminal
 from ncnnpy.commands.bench import bench
 from ncnnpy.commands.devices import devices
+from ncnnpy.commands.profile import profile
 from ncnnpy.commands.pull import pull
 from ncnnpy.commands.run import run
+from ncnnpy.commands.tune import tune
 from ncnnpy.errors import Error
 
 
@@ -36,7 +38,7 @@ def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> 
 @click.group(
     "ncnnpy",
     cls=_Group,
-    commands=[run, bench, devices, pull],
+    commands=[run, bench, profile, tune, devices, pull],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(__version__, message="ncnnpy %(version)s")

@@ -93,7 +93,7 @@ def measure_rates(backend: GpuBackend) -> Rates:
 
 
 def _rate(backend: GpuBackend, problem: Callable[[int], Graph], amount: Callable[[Work], int]) -> float:
-    """The `amount` a second of the dispatch that has most of it, in a problem grown until that keeps the device busy."""
+    """The `amount` a second of the dispatch that has most of it, in a problem grown until it keeps the device busy."""
     most_rows = min(_MOST_BYTES, backend.target.limits.binding_bytes) // (4 * _CHANNELS * _COLUMNS)
     rows = 2
     while True:

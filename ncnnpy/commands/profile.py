@@ -1,0 +1,86 @@
+"""`ncnnpy profile`: where the time of one run goes."""
+
+from __future__ import annotations
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ncnnpy.commands import options, terminal, workload
+from ncnnpy.gpu import profiling
+from ncnnpy.gpu.profiling import Profile, Timed
+from ncnnpy.tasks.files import atomic_write
+
+_LAYERS_SHOWN = 3
+
+
+@click.command()
+@workload.flags
+@click.option("--trace", type=click.Path(path_type=Path), metavar="FILE", help="Write a trace for Perfetto.")
+@options.as_json
+def profile(trace: Path | None, as_json: bool, **flags: Any) -> None:
+    """Time each dispatch of a model, and compare the whole with what the device can do.
+
+    MODEL is a .param file or the name of a pulled model.
+    """
+    work = workload.Workload(**flags)
+    found = profiling.profile(work.backend, work.link(), work.inputs, lambda: work.net.run(work.feed))
+    host_layers = work.net.plan(work.feed).host_layers
+    if trace:
+        with atomic_write(trace) as file:
+            file.write(json.dumps(profiling.trace(found)).encode())
+    if as_json:
+        terminal.print_json({**work.setup(), "host_layers": host_layers, **_as_json(found)})
+        return
+    titles = ("level", "kernel", "us", "TFLOP/s", "GB/s", "shape and tile", "layers")
+    terminal.print_table([titles, *map(_row, found.dispatches)])
+    terminal.say("")
+    terminal.print_table(work.heading())
+    terminal.say("")
+    terminal.print_table(_summary(found, host_layers))
+
+
+def _as_json(found: Profile) -> dict[str, Any]:
+    return {
+        "dispatches": [asdict(timed) for timed in found.dispatches],
+        "host_seconds": found.phases._asdict(),
+        "total_seconds": found.total_seconds,
+        "floor_seconds": found.floor._asdict(),
+        "measured_rates": asdict(found.rates),
+    }
+
+
+def _row(timed: Timed) -> tuple[str, ...]:
+    more = len(timed.layers) - _LAYERS_SHOWN
+    return (
+        f"{timed.level:5}",
+        timed.kernel,
+        f"{timed.seconds * 1e6:9.1f}",
+        f"{timed.tflops:7.3f}" if timed.flops else "",
+        f"{timed.gigabytes_per_second:7.1f}",
+        timed.note,
+        " ".join(timed.layers[:_LAYERS_SHOWN]) + (f" and {more} more" if more > 0 else ""),
+    )
+
+
+def _summary(found: Profile, host_layers: tuple[str, ...]) -> list[tuple[str, str, str]]:
+    phases, floor, rates = found.phases, found.floor, found.rates
+    levels = len({timed.level for timed in found.dispatches})
+    hosted = f", with the host layers ({', '.join(host_layers)}) and what follows them" if host_layers else ""
+    rows = [
+        ("dispatches", sum(x.seconds for x in found.dispatches), f"all {len(found.dispatches)}, each timed alone"),
+        ("copy in", phases.copy_in, ""),
+        ("submit", phases.submit, ""),
+        ("wait", phases.wait, "for the device, without timestamps"),
+        ("copy out", phases.copy_out, ""),
+        ("total", found.total_seconds, f"from host arrays to host arrays{hosted}"),
+        ("floor", floor.total, "at the rates that ncnnpy's kernels reach here on large made-up problems"),
+        ("  arithmetic", floor.arithmetic, f"at {rates.flops_per_second / 1e12:.4g} TFLOP/s"),
+        ("  memory", floor.memory, f"at {rates.memory_bytes_per_second / 1e9:,.1f} GB/s"),
+        ("  transfer", floor.transfer, f"at {rates.bus_bytes_per_second / 1e9:,.1f} GB/s"),
+        ("  chain", floor.chain, f"{levels} levels at {rates.dispatch_seconds * 1e6:.2f} us"),
+    ]
+    return [(name, f"{seconds * 1e3:9.3f} ms", remark) for name, seconds, remark in rows]
