@@ -26,6 +26,15 @@ PLAIN_OPTIONS = (
 )
 
 
+def plain_net():
+    """An empty net of the wheel's, which runs on one CPU thread in plain fp32."""
+    net = ncnn.Net()
+    net.opt.num_threads = 1
+    for option in PLAIN_OPTIONS:
+        setattr(net.opt, option, False)
+    return net
+
+
 def seeded(*labels):
     """A generator that depends only on `labels`."""
     return np.random.default_rng(zlib.crc32(repr(labels).encode()))
@@ -98,11 +107,8 @@ class Network:
         return ncnnpy.load(self.param, self.bin, device=device, precision=precision)
 
     def expected(self):
-        """The wheel's answer, on one CPU thread in plain fp32."""
-        net, weights = ncnn.Net(), self.bin + bytes(4)
-        net.opt.num_threads = 1
-        for option in PLAIN_OPTIONS:
-            setattr(net.opt, option, False)
+        """The wheel's answer."""
+        net, weights = plain_net(), self.bin + bytes(4)
         assert net.load_param_mem(self.param.decode()) == 0
         net.load_model_mem(weights)
         results = {}

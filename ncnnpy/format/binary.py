@@ -51,8 +51,13 @@ class _Words:
         data = self.take(count)
         return struct.unpack(f"<{count}i", data)
 
-    def int(self) -> int:
+    def word(self) -> int:
         return self.ints(1)[0]
+
+    def length(self) -> int:
+        if (length := self.word()) < 0:
+            raise ModelError(f"{self._source.name} is damaged at byte {self._at - 4}: a length of {length}")
+        return length
 
     def bits(self) -> Bits:
         data = self.take(1)
@@ -77,12 +82,12 @@ def parse_binary(source: Source) -> list[LayerLine]:
 
 def _settings(words: _Words) -> dict[int, Value]:
     values: dict[int, Value] = {}
-    while (key := words.int()) != _END_KEY:
+    while (key := words.word()) != _END_KEY:
         if key <= _TEXT_KEY:
-            length = words.int()
+            length = words.length()
             values[_TEXT_KEY - key] = words.take(-(-length // 4))[:length].decode(errors="replace").rstrip("\0")
         elif key <= OLD_ARRAY_KEY:
-            values[OLD_ARRAY_KEY - key] = [words.bits() for _ in range(words.int())]
+            values[OLD_ARRAY_KEY - key] = [words.bits() for _ in range(words.length())]
         else:
             values[key] = words.bits()
     return values

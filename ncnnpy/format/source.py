@@ -28,6 +28,8 @@ class Source:
         """From a path, or from the contents themselves."""
         if isinstance(origin, (bytes, bytearray, memoryview)):
             return cls(f"the {kind} given as bytes", bytes(origin))
+        if not isinstance(origin, (str, os.PathLike)) or {"\0", "\n"} & set(os.fspath(origin)):
+            raise ModelError(f"the {kind} must be a path or bytes, not {origin!r:.40}")
         try:
             return cls(os.fspath(origin), Path(origin).read_bytes())
         except OSError as error:
