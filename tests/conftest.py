@@ -1,6 +1,12 @@
 """The devices and precisions that tests run on. A missing Vulkan driver is a failure, not a skip."""
 
+import os
+from pathlib import Path
+
 import pytest
+
+# Pipeline caches, ours and the driver's, stay out of the user's folders and are still warm on the next run.
+os.environ["XDG_CACHE_HOME"] = str(Path(__file__).parent.parent / ".pytest_cache" / "user")
 
 TARGETS = [("cpu", "fp32"), ("vulkan", "fp32"), ("vulkan", "fp16")]
 

@@ -1,0 +1,118 @@
+"""An independent check of a schedule, which follows every byte from barrier to barrier.
+
+It shares none of the planner's reasoning about overlaps and lifetimes. A software driver runs dispatches in order,
+so nothing else in the tests would notice a missing barrier.
+"""
+
+import math
+from collections import Counter
+
+import numpy as np
+
+from ncnnpy.gpu.layout import Layout, Place
+from tests.gpu.scheduling import recorded
+from tests.gpu.spirv import shared_bytes
+
+NOBODY = -1
+
+
+def offsets(layout):
+    """Each byte of a view, from the start of its storage. An axis of stride 0 counts once."""
+    size = layout.storage.element.size
+    found = np.arange(size) + layout.offset * size
+    for length, stride in zip(layout.shape, layout.strides, strict=True):
+        if stride:
+            found = np.add.outer(np.arange(length) * stride * size, found)
+    return found.ravel()
+
+
+class Memory:
+    """For each byte of each page: the storage that it was last written for, and after how many barriers."""
+
+    def __init__(self, plan):
+        self.plan = plan
+        self.numbers = {storage: number for number, storage in enumerate(plan.addresses)}
+        self.pages = {
+            (place, number): np.full((2, size), NOBODY, np.int32)
+            for place, sizes in plan.pages.items()
+            for number, size in enumerate(sizes)
+        }
+
+    def locate(self, layout):
+        page, start = self.plan.addresses[layout.storage]
+        owners, times = self.pages[layout.storage.place, page]
+        at = start + offsets(layout)
+        assert start % 16 == 0, "a storage is not aligned for vectors"
+        assert start <= at.min() <= at.max() < start + layout.storage.size, "an access leaves its storage"
+        assert at.max() | 15 < len(owners), "an access leaves its page"
+        return owners, times, at
+
+    def write(self, layout, now):
+        owners, times, at = self.locate(layout)
+        assert not np.any(times[at] == now), "two writes overlap with no barrier between them"
+        assert not np.any(owners[at] == self.numbers[layout.storage]), "a value is overwritten in its own storage"
+        assert np.count_nonzero(np.bincount(at - at.min())) == layout.size * layout.storage.element.size, (
+            "a dispatch writes one byte twice"
+        )
+        owners[at], times[at] = self.numbers[layout.storage], now
+
+    def read(self, layout, now):
+        if layout.storage.place is Place.WEIGHTS:
+            assert layout.storage in self.plan.weights, "weights are read that are never uploaded"
+            corners = [(n - 1) * stride for n, stride in zip(layout.shape, layout.strides, strict=True)]
+            first, last = (layout.offset + sum(pick(corner, 0) for corner in corners) for pick in (min, max))
+            assert 0 <= first <= last < layout.storage.count, "an access leaves its storage"
+            return
+        owners, times, at = self.locate(layout)
+        assert not np.any(times[at] == now), "a read and a write overlap with no barrier between them"
+        assert np.all(owners[at] == self.numbers[layout.storage]), "a byte is read that is unwritten or overwritten"
+
+
+def read_by(dispatch):
+    """Every layout in any field but the result, so that a new kind of operand cannot be overlooked."""
+    fields = [value for name, value in dispatch._asdict().items() if name != "result"]
+    return [x for value in fields for x in (value if type(value) is tuple else [value]) if isinstance(x, Layout)]
+
+
+def between_barriers(steps):
+    """The dispatches of each stretch. One whose grid is cut into several steps counts once."""
+    stretches = [{}]
+    for step in steps:
+        if step.after_barrier:
+            stretches.append({})
+        stretches[-1][id(step.dispatch)] = step.dispatch
+    return [list(stretch.values()) for stretch in stretches]
+
+
+def check_accesses(plan, steps):
+    memory = Memory(plan)
+    for layout in plan.inputs:
+        memory.write(layout, 0)
+    stretches = between_barriers(steps)
+    for now, dispatches in enumerate(stretches, 1):
+        for dispatch in dispatches:
+            assert dispatch.result.storage.place in (Place.ARENA, Place.DOWNLOAD), "an input or a weight is written"
+            memory.write(dispatch.result, now)
+        for dispatch in dispatches:
+            for layout in read_by(dispatch):
+                memory.read(layout, now)
+    for layout in plan.outputs:
+        memory.read(layout, len(stretches) + 1)
+
+
+def check_limits(plan, steps, limits):
+    sizes = [*(size for sizes in plan.pages.values() for size in sizes), *(x.size for x in plan.weights)]
+    assert max(sizes) <= limits.binding_bytes, "a buffer is larger than a binding"
+    launched = Counter()
+    for step in steps:
+        assert 1 <= step.dispatch.threads <= limits.invocations, "a workgroup has too many threads"
+        assert 1 <= min(step.groups) <= max(step.groups) <= limits.groups, "a grid is too large"
+        assert shared_bytes(step.recipe) <= limits.shared_bytes, "a workgroup has too much shared memory"
+        launched[id(step.dispatch)] += math.prod(step.groups)
+    assert launched == {id(x): math.prod(x.groups) for x in plan.dispatches}, "workgroups are lost or repeated"
+
+
+def check(plan, target):
+    steps = recorded(plan, target)
+    check_limits(plan, steps, target.limits)
+    check_accesses(plan, steps)

@@ -1,0 +1,42 @@
+"""Schedules of test networks for made-up devices."""
+
+import numpy as np
+
+from ncnnpy.gpu.expansion import expand
+from ncnnpy.gpu.fragments import Fragments
+from ncnnpy.gpu.linking import _steps
+from ncnnpy.gpu.schedule import schedule
+from ncnnpy.gpu.target import Target
+from ncnnpy.vk.adapters import Limits
+from tests.graph.compiling import optimised
+
+
+def tensor_cores():
+    """How NVIDIA's GPUs spread a 16x16 matrix over 32 lanes."""
+    lane, element = np.ogrid[:32, :8]
+    pair, low, high = lane % 4 * 2 + element % 2, element // 2 % 2 * 8, element // 4 * 8
+    left, right = (lane // 4 + low) * 16 + pair + high, (pair + low) * 16 + lane // 4 + high
+    return Fragments.from_probe(np.pad([left, right, left], [(0, 0), (0, 0), (0, 1)], constant_values=8), 16)
+
+
+DESKTOP = Limits(binding_bytes=1 << 31, invocations=1024, shared_bytes=48 << 10, subgroup=32, cores=132, matrix_size=16)
+TARGETS = {
+    "pi-fp32": Target(Limits()),
+    "pi-fp16": Target(Limits(), fp16=True),
+    "desktop-fp32": Target(DESKTOP),
+    "desktop-matrices": Target(DESKTOP, fp16=True, fragments=tensor_cores()),
+}
+
+
+def expander(target):
+    return lambda graph: expand(graph, target)
+
+
+def scheduled(network, target, batch=1, without=()):
+    return schedule(optimised(network, without, expander(target), batch), target)
+
+
+def recorded(plan, target):
+    """The steps that would go into the command buffer, each with its grid, its pipeline and its barrier."""
+    starts = {storage: address.start for storage, address in plan.addresses.items()}
+    return _steps(plan, starts | dict.fromkeys(plan.weights, 0), target)
