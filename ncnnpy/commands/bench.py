@@ -8,7 +8,7 @@ from typing import Any
 import click
 
 from ncnnpy.commands import options, terminal
-from ncnnpy.tasks.card import settings_beside
+from ncnnpy.tasks.locating import find_param, known_settings
 from ncnnpy.tasks.settings import Settings
 from ncnnpy.tasks.timing import MEASURE_SECONDS, input_shapes, measure
 from ncnnpy.zoo.catalog import locate
@@ -32,8 +32,8 @@ def bench(
 
     MODEL is a .param file or the name of a pulled model.
     """
-    param = locate(model)
-    settings = Settings(**flags).over(settings_beside(param))
+    param = find_param(locate(model))
+    settings = Settings(**flags).over(known_settings(param))
     net = options.load_net(param, device, precision, seed)
     shapes = input_shapes(net.declared_shapes, settings)
     timing = measure(net, shapes, runs)

@@ -19,10 +19,15 @@ Command = TypeVar("Command", bound=Callable[..., Any])
 
 def setting(name: str, metavar: str, description: str) -> Callable[[Command], Command]:
     """The flag for the field `name` of `Settings`, read as a card's value is."""
+    return parsed(name, metavar, description, PARSERS[name])
+
+
+def parsed(name: str, metavar: str, description: str, read: Callable[[str], Any]) -> Callable[[Command], Command]:
+    """A flag whose text goes through `read`."""
 
     def parse(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
         try:
-            return None if text is None else PARSERS[name](text)
+            return None if text is None else read(text)
         except InputError as error:
             raise click.BadParameter(str(error)) from error
 
@@ -48,9 +53,13 @@ def load_net(param: Path, device: str, precision: str, seed: int | None = None) 
     """Load a model, and say so if it is on the CPU for want of a GPU."""
     weights = None if seed is None else SeededWeights(seed)
     net = load(param, weights, device=device, precision=precision)
+    mention_fallback(net)
+    return net
+
+
+def mention_fallback(net: Net) -> None:
     if net.fallback_reason:
         terminal.note(f"running on the CPU: {net.fallback_reason}")
-    return net
 
 
 def where(net: Net) -> str:

@@ -1,5 +1,6 @@
-"""Pictures in, answers out. Private to the package: the command is its only caller.
+"""Pictures in, answers out. Only `Predictor` and its results are public, under the names that `ncnnpy` exports.
 
-`predictor` joins the pieces: `settings` and `card` say how a model wants its input, `resolve` fills in what they
-leave open, `picture` prepares the pixels, and a `task` turns the output arrays into an answer.
+`predictor` joins the pieces. `settings` come from flags, a `card` or an export's `metadata`; a `survey` of the graph
+and the `choices` fill in what they leave open. `pictures` are read and fitted, a `subject` runs the model on them, and
+a `task` turns the output arrays into a `result`.
 """

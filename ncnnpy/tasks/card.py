@@ -3,14 +3,17 @@
 from __future__ import annotations
 
 import difflib
+import os
 import sys
 from pathlib import Path
 from typing import Any
 
+import tomli_w
+
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.files import read_text
-from ncnnpy.tasks.labels import Labels, read_labels
-from ncnnpy.tasks.settings import PARSERS, Settings
+from ncnnpy.tasks.files import atomic_write, read_text
+from ncnnpy.tasks.labels import Labels, labels_from
+from ncnnpy.tasks.settings import PARSERS, Settings, parse_value, plain
 
 if sys.version_info >= (3, 11):
     import tomllib
@@ -33,13 +36,35 @@ def settings_beside(param: Path) -> Settings:
 
 
 def read_card(path: Path) -> Settings:
-    try:
-        card = tomllib.loads(read_text(path, "model card"))
-    except tomllib.TOMLDecodeError as error:
-        raise InputError(f"the model card {path} is not valid TOML: {error}") from error
+    card = _load(path)
     _check_version(card, path)
     _check_keys(card, path)
     return Settings(**{key: _setting(key, card[key], path) for key in card if key not in ("version", "about")})
+
+
+def write_card(settings: Settings, path: Path) -> None:
+    """Write the settings that are not open. An older card's [about] is carried over."""
+    card = {"version": VERSION, **{key: plain(value) for key, value in vars(settings).items() if value is not None}}
+    if settings.labels:
+        card["labels"] = _written_labels(settings.labels, path)
+    if path.exists() and (about := _load(path).get("about")):
+        card["about"] = about
+    with atomic_write(path) as file:
+        tomli_w.dump(card, file)
+
+
+def _written_labels(labels: Labels, card: Path) -> str | list[str]:
+    """A file in the model's folder is named. Other labels are listed, so that the folder can be moved."""
+    if labels.file and labels.file.resolve().is_relative_to(card.parent.resolve()):
+        return Path(os.path.relpath(labels.file.resolve(), card.parent.resolve())).as_posix()
+    return labels.built_in or list(labels.lines)
+
+
+def _load(path: Path) -> dict[str, Any]:
+    try:
+        return dict(tomllib.loads(read_text(path, "model card")))
+    except tomllib.TOMLDecodeError as error:
+        raise InputError(f"the model card {path} is not valid TOML: {error}") from error
 
 
 def _check_version(card: dict[str, Any], path: Path) -> None:
@@ -66,16 +91,6 @@ def _check_keys(card: dict[str, Any], path: Path) -> None:
 
 def _setting(key: str, value: Any, path: Path) -> Any:
     try:
-        if key == "labels":
-            return _labels(value, path)
-        return PARSERS[key](",".join(map(str, value)) if isinstance(value, list) else str(value))
+        return labels_from(value, str(path), path.parent) if key == "labels" else parse_value(key, value)
     except InputError as error:
         raise InputError(f"{key} in the model card {path}: {error}") from error
-
-
-def _labels(value: Any, path: Path) -> Labels:
-    if isinstance(value, str):
-        return read_labels(path.parent / value)
-    if isinstance(value, list) and all(isinstance(name, str | int) for name in value):
-        return Labels(tuple(map(str, value)), path)
-    raise InputError("write the name of a label file, or a list of labels")

@@ -8,9 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ncnnpy.errors import Error, InputError
-from ncnnpy.tasks.settings import Settings
-from ncnnpy.tasks.task import Outputs, describe
+from ncnnpy.tasks.pictures.drawing import Canvas
+from ncnnpy.tasks.pictures.fitting import View
+from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.settings import TaskName
+from ncnnpy.tasks.subject import Layout, Outputs
+from ncnnpy.tasks.task import Task
 
 TOP = 5
 
@@ -22,31 +25,35 @@ class Class:
     score: float
 
 
-@dataclass(frozen=True)
-class Classification:
-    """The best classes, best first."""
-
+@dataclass(frozen=True, eq=False)
+class Classification(Result):
     classes: tuple[Class, ...]
+    """The five best, best first."""
 
-    def to_json(self) -> dict[str, Any]:
+    def _json(self) -> dict[str, Any]:
         return {"classes": [dataclasses.asdict(entry) for entry in self.classes]}
 
-    def rows(self) -> list[tuple[str, ...]]:
+    def _rows(self) -> list[tuple[str, ...]]:
         return [(f"{entry.score:.4f}", str(entry.index), entry.label) for entry in self.classes]
 
+    def _paint(self, canvas: Canvas) -> None:
+        canvas.legend([(f"{entry.score:.2f} {entry.label}", None) for entry in self.classes])
 
-class Classify:
-    def suits(self, outputs: Outputs) -> bool:
+
+class Classify(Task):
+    name = TaskName.CLASSIFY
+    needs = "one vector of scores"
+
+    @classmethod
+    def suits(cls, layout: Layout) -> bool:
         # Scores may come as (n), (1, n) or (n, 1, 1).
-        return len(outputs) == 1 and all(array.squeeze().ndim == 1 for array in outputs.values())
+        return len(layout.shapes) == 1 and all(sum(n != 1 for n in shape) == 1 for shape in layout.shapes.values())
 
-    def decode(self, outputs: Outputs, settings: Settings) -> Classification:
-        if not self.suits(outputs):
-            raise InputError(f"classify needs one vector of scores, but the model gives {describe(outputs)}")
-        [(name, array)] = outputs.items()
-        scores = array.ravel().astype(np.float64)
-        if not np.isfinite(scores).all():
-            raise Error(f"the scores in {name} hold NaN or infinity: check --mean and --norm, or try --precision fp32")
-        names = settings.labels.for_classes(scores.size) if settings.labels else None
+    def decode(self, outputs: Outputs, view: View | None) -> Classification:
+        if not self.suits(layout := self.subject.layout_of(outputs)):
+            raise self.unreadable(layout)
+        scores = self.first(outputs).ravel()
+        names = self.choices.names(scores.size, usual="imagenet")
         best = np.argsort(-scores, kind="stable")[:TOP].tolist()
-        return Classification(tuple(Class(i, names[i] if names else f"class {i}", float(scores[i])) for i in best))
+        classes = tuple(Class(i, names[i], float(scores[i])) for i in best)
+        return Classification(self.name.value, outputs, view.picture if view else None, classes)

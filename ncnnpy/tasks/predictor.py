@@ -1,70 +1,132 @@
-"""A model with its settings: give it a picture file, and it gives an answer."""
+"""A model with its settings: give it a picture, and it gives an answer."""
 
 from __future__ import annotations
 
-import time
+import difflib
+import logging
+import os
+import threading
 from collections.abc import Callable
-from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 from ncnnpy.errors import InputError
-from ncnnpy.net import Net
+from ncnnpy.net import Net, load
+from ncnnpy.tasks.card import card_path, write_card
+from ncnnpy.tasks.choices import Choices
 from ncnnpy.tasks.classify import Classify
-from ncnnpy.tasks.picture import prepare, read_picture
+from ncnnpy.tasks.detect import Detect
+from ncnnpy.tasks.embed import Embed
+from ncnnpy.tasks.image import Paint
+from ncnnpy.tasks.inputs import Source, take
+from ncnnpy.tasks.labels import labels_from
+from ncnnpy.tasks.locating import find_param, known_settings
+from ncnnpy.tasks.obb import Oriented
+from ncnnpy.tasks.pictures.picture import Picture
+from ncnnpy.tasks.pose import Pose
 from ncnnpy.tasks.raw import Raw
-from ncnnpy.tasks.resolve import resolve
-from ncnnpy.tasks.settings import Settings, TaskName
-from ncnnpy.tasks.task import Answer, Outputs, Task
+from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.segment import Segment
+from ncnnpy.tasks.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
+from ncnnpy.tasks.subject import Layout, Subject
+from ncnnpy.tasks.task import Task
+from ncnnpy.tasks.text import ReadText
 
 # Where no setting names the task, the first that suits the outputs is taken.
-TASKS: dict[TaskName, Task] = {
-    TaskName.CLASSIFY: Classify(),
-    TaskName.RAW: Raw(),
-}
-
-
-@dataclass(frozen=True)
-class Prediction:
-    task: TaskName
-    answer: Answer
-    outputs: Outputs
-    plan_seconds: float  # Next to nothing for a size that has run before.
-    run_seconds: float
+TASKS: tuple[type[Task], ...] = (Classify, ReadText, Detect, Pose, Oriented, Segment, Paint, Embed, Raw)
 
 
 class Predictor:
-    """Runs `net` on pictures. Whatever has to be assumed on the way is told to `note`, once."""
+    """Runs a model on pictures, and reads its outputs.
 
-    def __init__(self, net: Net, settings: Settings, note: Callable[[str], None]) -> None:
-        if len(net.inputs) != 1:
-            names = ", ".join(net.inputs) or "none"
-            raise InputError(f"a picture model has one input, and this one has {len(net.inputs)} ({names})")
-        self._net = net
-        self._settings = settings
-        self._note = note
-        self._task = settings.task
-        [self._input] = net.inputs
-        self._recipe, assumed = resolve(settings, net.declared_shapes[self._input])
-        if assumed:
-            note(f"assuming {', '.join(assumed)}")
+    `model` is a .param, its .bin, their folder, or a loaded `Net`. `settings` have the names and values of the flags
+    of `ncnnpy run`, such as `size=(640, 480)` or `conf=0.5`, and go before the model's card. `memory` caps the device
+    memory, in bytes or as "256M". Each guess is told to `note` once, by default as a warning of the logger "ncnnpy".
+    `progress` gets the number of tiles that are done, and of all.
+    """
 
-    def __call__(self, path: Path) -> Prediction:
-        picture = read_picture(path)
-        if picture.transparent:
-            self._note(f"{path} has transparent pixels: the model sees the colours under them")
-        feed = {self._input: prepare(picture, self._recipe)}
+    def __init__(
+        self,
+        model: str | os.PathLike[str] | Net,
+        *,
+        device: str = "auto",
+        precision: str = "auto",
+        memory: int | str | None = None,
+        note: Callable[[str], None] | None = None,
+        progress: Callable[[int, int], None] | None = None,
+        **settings: Any,
+    ) -> None:
+        given = Settings(**{name: _setting(name, value) for name, value in settings.items()})
+        cap = None if memory is None else parse_bytes(str(memory))
+        self._param = None
+        if not isinstance(model, Net):
+            self._param = find_param(Path(model))
+            given = given.over(known_settings(self._param))
+            model = load(self._param, device=device, precision=precision)
+        self.net = model
+        self._choices = Choices(given, note or logging.getLogger("ncnnpy").warning)
+        self._subject = Subject(model, self._choices, cap, progress)
+        self._tasks = {task.name: task(self._subject) for task in TASKS}
+        self._lock = threading.Lock()
 
-        started = time.perf_counter()
-        self._net.plan(feed)
-        planned = time.perf_counter()
-        outputs = self._net.run(feed)
-        finished = time.perf_counter()
+    def __call__(self, source: Source) -> Result:
+        """The result for a picture: a path, a Pillow image, or an (h, w, c) array of RGB in uint8 or uint16.
 
-        self._task = self._task or self._tell_task(outputs)
-        answer = TASKS[self._task].decode(outputs, self._settings)
-        return Prediction(self._task, answer, outputs, planned - started, finished - planned)
+        Arrays that are ready for the model come as a .npy or .npz file, or in a mapping from the inputs' names.
+        """
+        return self._predict(source)
 
-    def _tell_task(self, outputs: Outputs) -> TaskName:
-        name = next(name for name, task in TASKS.items() if task.suits(outputs))
-        self._note(f"assuming --task {name.value} (from the shape of the outputs)")
-        return name
+    def save_card(self, path: str | os.PathLike[str] | None = None) -> Path:
+        """Write the settings, with the guesses so far, as a model card: by default the one beside the model."""
+        if path is None and self._param is None:
+            raise InputError("a Net does not know its file: give the path of the card")
+        file = card_path(self._param) if path is None and self._param else Path(path or "")
+        write_card(self._choices.settled, file)
+        return file
+
+    def _predict(self, source: Source, keep_outputs: bool = False) -> Result:
+        """`keep_outputs` asks for the model's own arrays even where the task would make only a picture."""
+        taken = take(source, self._subject)
+        with self._lock:
+            try:
+                if not isinstance(taken, Picture):
+                    outputs = self._subject.run(taken)
+                    return self._task(lambda: self._subject.layout_of(outputs), settle=False).decode(outputs, None)
+                task = self._task(self._subject.layout, settle=True)
+                if keep_outputs and task.name is TaskName.IMAGE:
+                    task = self._tasks[TaskName.RAW]
+                if task.name is not TaskName.IMAGE and taken.is_transparent:
+                    name = source if isinstance(source, str | os.PathLike) else "the picture"
+                    self._choices.remark(f"{name} has transparent pixels: the model sees the colours under them")
+                return task.run(taken)
+            finally:
+                self._choices.state()
+
+    def _task(self, layout: Callable[[], Layout], settle: bool) -> Task:
+        """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""
+        if name := self._choices.settled.task if settle else self._choices.given.task:
+            return self._tasks[name]
+        seen = layout()
+        name = next((task.name for task in TASKS if task.suits(seen)), TaskName.RAW)
+        why = "from the outputs"
+        if name is TaskName.RAW:
+            why = f"the outputs suit no other; the choices are {', '.join(task.value for task in TaskName)}"
+        if settle:
+            self._choices.settle("task", name, why)
+        else:
+            self._choices.assume(f"--task {name.value} ({why})")
+        return self._tasks[name]
+
+
+def _setting(name: str, value: Any) -> Any:
+    known = [*PARSERS, "labels"]
+    if name not in known:
+        nearest = difflib.get_close_matches(name, known, n=1)
+        hint = f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(known)}"
+        raise InputError(f"there is no setting {name!r}: {hint}")
+    if value is None:
+        return None
+    try:
+        return labels_from(value, "the list of labels") if name == "labels" else parse_value(name, value)
+    except InputError as error:
+        raise InputError(f"{name}: {error}") from error

@@ -5,27 +5,33 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Any
 
-from ncnnpy.tasks.settings import Settings
-from ncnnpy.tasks.task import Outputs
+from ncnnpy.errors import InputError
+from ncnnpy.tasks.pictures.drawing import Canvas
+from ncnnpy.tasks.pictures.fitting import View
+from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.settings import TaskName
+from ncnnpy.tasks.subject import Outputs
+from ncnnpy.tasks.task import Task
 
 
-@dataclass(frozen=True)
-class RawOutputs:
-    outputs: Outputs
-
-    def to_json(self) -> dict[str, Any]:
+@dataclass(frozen=True, eq=False)
+class RawOutputs(Result):
+    def _json(self) -> dict[str, Any]:
         return {"outputs": {name: list(array.shape) for name, array in self.outputs.items()}}
 
-    def rows(self) -> list[tuple[str, ...]]:
+    def _rows(self) -> list[tuple[str, ...]]:
         return [
             (name, str(array.shape), f"{array.min():.4g} to {array.max():.4g}" if array.size else "empty")
             for name, array in self.outputs.items()
         ]
 
+    def _paint(self, canvas: Canvas) -> None:
+        outputs = "; ".join(" ".join(row) for row in self._rows())
+        raise InputError(f"raw outputs cannot be drawn: name a --task, or write a .npz. The outputs are {outputs}")
 
-class Raw:
-    def suits(self, outputs: Outputs) -> bool:
-        return True
 
-    def decode(self, outputs: Outputs, settings: Settings) -> RawOutputs:
-        return RawOutputs(outputs)
+class Raw(Task):
+    name = TaskName.RAW
+
+    def decode(self, outputs: Outputs, view: View | None) -> RawOutputs:
+        return RawOutputs(self.name.value, outputs, view.picture if view else None)

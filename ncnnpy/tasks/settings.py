@@ -10,10 +10,14 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
+import numpy as np
+
 from ncnnpy.errors import InputError
 from ncnnpy.tasks.labels import Labels
 
 MAX_SIDE = 16384
+MIN_TILE = 8
+MAX_SCALE = 16
 
 
 class Size(NamedTuple):
@@ -48,7 +52,31 @@ class TaskName(enum.Enum):
     """What the outputs mean."""
 
     CLASSIFY = "classify"
+    DETECT = "detect"
+    SEGMENT = "segment"
+    POSE = "pose"
+    OBB = "obb"
+    TEXT = "text"
+    EMBED = "embed"
+    IMAGE = "image"
     RAW = "raw"
+
+
+class HeadName(enum.Enum):
+    """How a detector lays out its boxes."""
+
+    LAYER = "layer"
+    ULTRALYTICS = "ultralytics"
+    END_TO_END = "end-to-end"
+    YOLOV5 = "yolov5"
+    YOLOX = "yolox"
+    NANODET = "nanodet"
+
+
+class Range(enum.Enum):
+    """A range of output values that is not two fixed numbers."""
+
+    OWN = "own"  # Each output's lowest value to its highest.
 
 
 @dataclass(frozen=True)
@@ -62,6 +90,15 @@ class Settings:
     norm: tuple[float, ...] | None = None
     task: TaskName | None = None
     labels: Labels | None = None
+    blob: str | None = None
+    head: HeadName | None = None
+    anchors: tuple[float, ...] | None = None
+    keypoints: tuple[int, int] | None = None
+    conf: float | None = None
+    iou: float | None = None
+    range: tuple[float, float] | Range | None = None
+    tile: int | None = None
+    scale: float | None = None
 
     def over(self, weaker: Settings) -> Settings:
         """These settings, with the open ones taken from `weaker`."""
@@ -81,10 +118,14 @@ def parse_size(text: str) -> Size:
 
 def parse_numbers(text: str) -> tuple[float, ...]:
     """Read one number or three with commas. Each may be a quotient, such as `1/255`."""
-    numbers = tuple(_parse_number(part.strip()) for part in text.split(","))
+    numbers = _parse_list(text)
     if len(numbers) not in (1, 3):
         raise InputError(f"{text!r} holds {len(numbers)} numbers: write one or three, with a dot for the decimal point")
     return numbers
+
+
+def _parse_list(text: str) -> tuple[float, ...]:
+    return tuple(_parse_number(part.strip()) for part in text.split(","))
 
 
 def _parse_number(text: str) -> float:
@@ -96,6 +137,54 @@ def _parse_number(text: str) -> float:
     if not math.isfinite(number):
         raise InputError(f"{text!r} is not a number: write it like 127.5 or 1/255, with commas between channels")
     return number
+
+
+def _parse_share(text: str) -> float:
+    share = _parse_number(text.strip())
+    if not 0 <= share <= 1:
+        raise InputError(f"{text!r} is not between 0 and 1")
+    return share
+
+
+def _parse_scale(text: str) -> float:
+    scale = _parse_number(text.strip().lower().strip("x"))
+    if not 0 < scale <= MAX_SCALE:
+        raise InputError(f"{text!r} is out of range: a scale is above 0 and at most {MAX_SCALE}")
+    return scale
+
+
+def _parse_tile(text: str) -> int:
+    if not re.fullmatch(r"\d{1,9}", text.strip()) or not MIN_TILE <= int(text) <= MAX_SIDE:
+        raise InputError(f"{text!r} is not the side of a tile: write a whole number from {MIN_TILE} to {MAX_SIDE}")
+    return int(text)
+
+
+def _parse_range(text: str) -> tuple[float, ...] | Range:
+    if text.strip().lower() == Range.OWN.value:
+        return Range.OWN
+    if len(ends := _parse_list(text)) != 2 or ends[0] == ends[1]:
+        raise InputError(f"{text!r} is not a range: write the values of black and white, as in 0,255, or own")
+    return ends
+
+
+def _parse_anchors(text: str) -> tuple[float, ...]:
+    if len(sides := _parse_list(text)) % 2 or min(sides) <= 0:
+        raise InputError(f"{text!r} are not anchors: write the width and the height of each, as in 10,13,16,30")
+    return sides
+
+
+def _parse_keypoints(text: str) -> tuple[int, int]:
+    if not (match := re.fullmatch(r"([1-9]\d{0,3})(?:\s*[x,]\s*([23]))?", text.strip().lower())):
+        raise InputError(f"{text!r} does not describe keypoints: write their number, then 2 or 3 values each: 17,3")
+    return int(match[1]), int(match[2] or 3)
+
+
+def parse_bytes(text: str) -> int:
+    """Read an amount of memory: `256M`, `1.5 GiB`, or a plain number of bytes. Units are powers of 1024."""
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmg])i?)?b?", text.strip().lower())
+    if not match or not float(match[1]):
+        raise InputError(f"{text!r} is not an amount of memory: write it like 256M or 2G")
+    return int(float(match[1]) * 1024 ** " kmg".index(match[2] or " "))
 
 
 Choice = TypeVar("Choice", bound=enum.Enum)
@@ -119,4 +208,31 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "mean": parse_numbers,
     "norm": parse_numbers,
     "task": _choice_parser(TaskName),
+    "blob": str.strip,
+    "head": _choice_parser(HeadName),
+    "anchors": _parse_anchors,
+    "keypoints": _parse_keypoints,
+    "conf": _parse_share,
+    "iou": _parse_share,
+    "range": _parse_range,
+    "tile": _parse_tile,
+    "scale": _parse_scale,
 }
+
+
+def parse_value(name: str, value: Any) -> Any:
+    """Read the setting `name` from a value of Python, TOML or YAML: a sequence is as its items with commas."""
+    return PARSERS[name](",".join(map(str, value)) if isinstance(value, list | tuple | np.ndarray) else str(value))
+
+
+def plain(value: Any) -> Any:
+    """A setting's value as a card holds it. `parse_value` reads it back."""
+    if isinstance(value, enum.Enum):
+        return value.value
+    if isinstance(value, Size):
+        return str(value)
+    if isinstance(value, tuple):
+        return plain(value[0]) if len(value) == 1 else [plain(item) for item in value]
+    if isinstance(value, float):
+        return "1/255" if value == 1 / 255 else int(value) if value.is_integer() else value
+    return value

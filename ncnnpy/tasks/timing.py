@@ -9,9 +9,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ncnnpy.errors import InputError
+from ncnnpy.graph.node import Shape
 from ncnnpy.net import Net
-from ncnnpy.tasks.resolve import Shape, declared_channels
 from ncnnpy.tasks.settings import Pixel, Settings
+from ncnnpy.tasks.survey import declared_channels
 
 # A GPU takes a moment under load to raise its clocks.
 WARM_UP_SECONDS = 0.25

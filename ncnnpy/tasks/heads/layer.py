@@ -1,0 +1,24 @@
+"""Models that end in one of ncnn's `*DetectionOutput` layers, which decode and thin out the boxes themselves."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ncnnpy.tasks.heads.head import Candidates, Head
+from ncnnpy.tasks.settings import Fit, HeadName, Size
+from ncnnpy.tasks.subject import Layout, Outputs, ends_in_boxes
+
+
+def match(layout: Layout, size: Size) -> Head | None:
+    """Rows of label, score and corners as fractions of the input."""
+    blobs = [blob for blob in layout.shapes if ends_in_boxes(layout.endings[blob])]
+    if not blobs:
+        return None
+    # SSD's class 0 is the background. The YOLO layers have no such class, and add 1 to look the same.
+    shift = 0 if "DetectionOutput" in layout.endings[blobs[0]] else 1
+
+    def decode(outputs: Outputs) -> Candidates:
+        rows = np.concatenate([outputs[blob].reshape(-1, 6) for blob in blobs])
+        return Candidates(rows[:, 2:] * (*size, *size), rows[:, 1], rows[:, 0].astype(np.intp) - shift, rows[:, :0])
+
+    return Head(HeadName.LAYER, decode, classes=None, fit=Fit.STRETCH, iou=None)

@@ -1,0 +1,89 @@
+"""What a predictor may be given: a picture in any form, or arrays for a model's inputs."""
+
+from __future__ import annotations
+
+import os
+import tokenize
+import zipfile
+import zlib
+from collections.abc import Mapping
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import numpy as np
+from PIL import Image
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import InputError
+from ncnnpy.tasks.pictures.fitting import fitted
+from ncnnpy.tasks.pictures.picture import Picture
+from ncnnpy.tasks.pictures.reading import from_image, read_picture
+from ncnnpy.tasks.settings import Fit
+from ncnnpy.tasks.subject import Subject
+from ncnnpy.tasks.survey import declared_size
+
+Single: TypeAlias = "str | os.PathLike[str] | Image.Image | Array"
+Source: TypeAlias = "Single | Mapping[str, Single]"
+
+
+def take(source: Source, subject: Subject) -> Picture | dict[str, Any]:
+    """One picture for a task to fit to the model, or else a feed that is ready to run."""
+    if isinstance(source, np.ndarray):
+        return Picture.of(source)
+    if isinstance(source, Mapping):
+        loaded = {blob: _load(value) for blob, value in source.items()}
+        if list(loaded) == subject.net.inputs[:1] == subject.net.inputs and isinstance(*loaded.values(), Picture):
+            return loaded[subject.input]  # type: ignore[return-value]
+        return {blob: _fed(blob, value, subject) for blob, value in loaded.items()}
+    match _load(source):
+        case Picture() as picture:
+            return picture
+        case dict() as arrays if len(arrays) != 1 or len(subject.net.inputs) != 1:
+            return arrays
+        case dict() as arrays:
+            # `np.savez(file, array)` makes up a name, which is no blob's.
+            [(name, array)] = arrays.items()
+            return {subject.input if name == "arr_0" else name: array}
+        case array:
+            return {subject.input: array}
+
+
+def _load(source: Single) -> Picture | Array | dict[str, Array]:
+    if isinstance(source, np.ndarray):
+        return source
+    if isinstance(source, Image.Image):
+        try:
+            return from_image(source)
+        except (OSError, ValueError) as error:  # Pillow reads a file's pixels only when they are needed.
+            raise InputError(f"the picture is closed, damaged or truncated: {error}") from error
+    if not isinstance(source, str | os.PathLike):
+        raise InputError(f"an input is a path, a Pillow image or a NumPy array, not a {type(source).__name__}")
+    path = Path(source)
+    return _read_arrays(path) if path.suffix.lower() in (".npy", ".npz") else read_picture(path)
+
+
+def _read_arrays(path: Path) -> Array | dict[str, Array]:
+    try:
+        with path.open("rb") as file:
+            stored = np.load(file, allow_pickle=False)
+            return stored if isinstance(stored, np.ndarray) else dict(stored)
+    except OSError as error:
+        raise InputError(f"cannot read {path}: {error.strerror or error}") from error
+    except (ValueError, EOFError, MemoryError, tokenize.TokenError, zipfile.BadZipFile, zlib.error) as error:
+        raise InputError(
+            f"{path} is damaged, or is not plain arrays as numpy.save or numpy.savez write them"
+        ) from error
+
+
+def _fed(blob: str, value: Picture | Array | dict[str, Array], subject: Subject) -> Any:
+    if isinstance(value, dict):
+        if blob not in value and len(value) != 1:
+            raise InputError(f"the .npz for {blob} holds no array of that name, only {', '.join(value)}")
+        return value.get(blob, next(iter(value.values())))
+    if not isinstance(value, Picture):
+        return value
+    if blob not in subject.net.inputs:
+        raise InputError(f"a picture goes to one of the inputs {', '.join(subject.net.inputs)}, not to {blob!r}")
+    size = subject.choices.given.size or declared_size(subject.net.declared_shapes[blob]) or value.size
+    fit = Fit.STRETCH if size == value.size else subject.choices.settle("fit", Fit.STRETCH)
+    return subject.feed(fitted(value, size, fit)[0], blob)

@@ -1,0 +1,27 @@
+"""Poses: boxes with keypoints."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterator
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.tasks.boxes import Box
+from ncnnpy.tasks.detect import Detect
+from ncnnpy.tasks.heads.head import Candidates
+from ncnnpy.tasks.pictures.fitting import View
+from ncnnpy.tasks.settings import TaskName
+
+
+class Pose(Detect):
+    name = TaskName.POSE
+    needs = "an Ultralytics head with that many --keypoints"
+
+    def complete(self, boxes: list[Box], found: Candidates, prototypes: Array | None, view: View) -> Iterator[Box]:
+        shape = self.choices.settle("keypoints", (found.extras.shape[1] // 3, 3))
+        for box, points in zip(boxes, found.extras.reshape(-1, *shape), strict=True):
+            places = view.to_picture(points[:, :2]).clip(0, view.picture.size)
+            scores = points[:, 2] if shape[1] == 3 else np.ones(len(points))
+            yield dataclasses.replace(box, keypoints=tuple(map(tuple, np.column_stack([places, scores]).tolist())))

@@ -1,0 +1,27 @@
+"""The names that `ncnnpy` exports from this package, on their first use."""
+
+from ncnnpy.tasks.boxes import Box, Mask
+from ncnnpy.tasks.classify import Class, Classification
+from ncnnpy.tasks.detect import Detections
+from ncnnpy.tasks.embed import Embedding
+from ncnnpy.tasks.image import Rendering
+from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.raw import RawOutputs
+from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.segment import Segmentation
+from ncnnpy.tasks.text import Text
+
+__all__ = [
+    "Box",
+    "Class",
+    "Classification",
+    "Detections",
+    "Embedding",
+    "Mask",
+    "Predictor",
+    "RawOutputs",
+    "Rendering",
+    "Result",
+    "Segmentation",
+    "Text",
+]
