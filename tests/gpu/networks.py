@@ -33,6 +33,12 @@ def dense_layer(inputs, outputs):
     return s.network()
 
 
+def heads(length=20, depth=16):
+    s = Sketch("heads")
+    s.add("SDPA", *(s.input(2, length, depth) for _ in "qkv"))
+    return s.network()
+
+
 def pictures():
     """Bytes in and bytes out, in a number that is no multiple of four."""
     feed = {"in": Pixels(np.zeros((5, 7, 3), np.uint8), (0.0,), (1 / 255,), reverse=True)}

@@ -1,5 +1,7 @@
 """Schedules of test networks for made-up devices."""
 
+from dataclasses import replace
+
 import numpy as np
 
 from ncnnpy.gpu.expansion import expand
@@ -34,6 +36,11 @@ def expander(target):
 
 def scheduled(network, target, batch=1, without=()):
     return schedule(optimised(network, without, expander(target), batch), target)
+
+
+def with_tile(network, target, tile):
+    """`target`, tuned to run each of the network's products on `tile`."""
+    return replace(target, tuned=tuple((x.problem, tile) for x in scheduled(network, target).dispatches if x.problem))
 
 
 def recorded(plan, target):

@@ -5,10 +5,13 @@ from dataclasses import replace
 import pytest
 
 from ncnnpy.gpu.arena import Address
+from ncnnpy.gpu.kernels.tiles import candidates
 from ncnnpy.gpu.layout import Place
+from ncnnpy.gpu.schedule import schedule
 from ncnnpy.graph import passes
 from tests.gpu import hazards, networks
-from tests.gpu.scheduling import TARGETS, recorded, scheduled
+from tests.gpu.scheduling import TARGETS, expander, recorded, scheduled
+from tests.graph.compiling import optimised
 from tests.graph.random_graphs import Sketch, random_network
 
 PI = TARGETS["pi-fp32"]
@@ -39,6 +42,27 @@ def test_the_tiles_of_real_sizes_fit_the_limits(channels, side, outputs, kernel,
     s.add("Softmax", s.conv(s.input(channels, side, side), outputs, kernel), axis=0, fixbug0=True)
     plan = scheduled(s.network(), target)
     hazards.check_limits(plan, recorded(plan, target), target.limits)
+
+
+@pytest.mark.parametrize("name", TARGETS)
+def test_every_tile_that_may_be_chosen_fits_the_limits(name):
+    s, usual = Sketch(), TARGETS[name]
+    s.conv(s.input(64, 28, 28), 64, 3)
+    network = s.network()
+    graph = optimised(network, expand=expander(usual))
+    (problem,) = (x.problem for x in schedule(graph, usual).dispatches if x.problem)
+    tiles = candidates(problem, usual)
+    assert len(tiles) > 1
+    for tile in tiles:
+        target = replace(usual, tuned=((problem, tile),))
+        plan = schedule(graph, target)
+        hazards.check_limits(plan, recorded(plan, target), target.limits)
+
+
+@pytest.mark.parametrize("depth", [8, 24, 64, 128, 256])
+def test_attention_fits_the_limits_at_any_depth(depth):
+    target = TARGETS["desktop-matrices"]
+    hazards.check(scheduled(networks.heads(100, depth), target), target)
 
 
 @pytest.mark.parametrize("seed", range(30))

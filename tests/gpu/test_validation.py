@@ -1,27 +1,40 @@
 """Vulkan's validation layer has nothing to say about any shader, nor about how it is launched."""
 
 import gc
+import os
 
+from ncnnpy.gpu.tiling import Tile
 from ncnnpy.vk.api import create, struct
 from tests.gpu import networks
 from tests.gpu.child import output_of
+from tests.gpu.scheduling import with_tile
+from tests.wheel import assert_close
 from tools.build_shaders import SHADERS
 
 MISTAKE = "A mistake on purpose:"
+DIRECT, STAGED = Tile(2, 1, 4, 4, 4, 0), Tile(4, 1, 16, 8, 1, 2)
 
 
 def run_every_shader():
-    shaders = set()
-    for network, precision in [(networks.every_shader(), "fp16-storage"), (networks.dense_layer(32, 16), "fp16")]:
+    dense, shaders = networks.dense_layer(32, 16), set()
+    for network, precision, tile in [
+        (networks.every_shader(), "fp16-storage", DIRECT),
+        (dense, "fp32", STAGED),
+        (dense, "fp16", None),
+        (networks.heads(), "fp16", None),
+    ]:
         net = network.load("vulkan", precision)
-        net.run(network.feed, network.outputs)
+        if tile:
+            net._backend.target = with_tile(network, net._backend.target, tile)
+        for blob, want in network.expected().items():
+            assert_close(net.run(network.feed, network.outputs)[blob], want, precision)
         shaders |= {x.shader for x in net.plan(network.feed, network.outputs)._program.linked.schedule.dispatches}
     if net._backend.target.fragments:
         shaders.add("probe")
     device = net._backend._context.device
     del net
     gc.collect()
-    print(*sorted(shaders), MISTAKE, flush=True)
+    os.write(1, " ".join([*sorted(shaders), MISTAKE]).encode())
     create("Fence", device.handle, struct("FenceCreateInfo", flags=1 << 20))
 
 

@@ -28,12 +28,16 @@ def verified(run):
     return checked
 
 
+def unchanged(graph):
+    return graph
+
+
 def pipeline(expand, without=()):
     """The first step changes nothing, so that the lowering is verified too."""
-    return [verified(run) for run in (lambda graph: graph, *passes.pipeline(cpu.evaluate, expand, without=without))]
+    return [verified(run) for run in (unchanged, *passes.pipeline(cpu.evaluate, expand, without=without))]
 
 
-def optimised(network, without=(), expand=cpu.CpuBackend().expand, batch=1):
+def optimised(network, without=(), expand=unchanged, batch=1):
     graph = lowered(network, batch)
     for run in pipeline(expand, without):
         graph = run(graph)

@@ -1,0 +1,1 @@
+"""Scripts for developing ncnnpy. They are not installed."""
