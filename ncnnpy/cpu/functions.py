@@ -10,6 +10,7 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.graph.expr import Call, Expr, Fn, Scalar, calls
+from ncnnpy.graph.node import Shape
 
 
 def _erf(x: Array) -> Any:
@@ -17,6 +18,18 @@ def _erf(x: Array) -> Any:
     t = 1 / (1 + 0.3275911 * np.abs(x))
     series = t * (0.254829592 + t * (-0.284496736 + t * (1.421413741 + t * (-1.453152027 + t * 1.061405429))))
     return np.copysign(1 - series * np.exp(-x * x), x)
+
+
+def _relu(x: Array, out: Array | None = None) -> Any:
+    """NumPy clips to two numbers three times as fast as it takes the maximum with one."""
+    return x.clip(np.float32(0), np.float32(np.inf), out=out)
+
+
+def _swish(x: Array, out: Array | None = None) -> Any:
+    divisor = np.negative(x)
+    np.exp(divisor, out=divisor)
+    divisor += 1
+    return np.divide(x, divisor, out=out)
 
 
 def _quantize(x: Array) -> Any:
@@ -67,19 +80,28 @@ FUNCTIONS: dict[Fn, Callable[..., Any]] = {
     Fn.ATAN: np.arctan,
     Fn.TANH: np.tanh,
     Fn.ERF: _erf,
-    Fn.RELU: lambda a: np.maximum(a, 0),
-    Fn.LEAKY_RELU: lambda a, b: np.maximum(a, 0) + np.minimum(a, 0) * b,
+    Fn.RELU: _relu,
+    Fn.LEAKY_RELU: lambda a, b: _relu(a) + a.clip(-np.inf, 0) * b,
     Fn.SIGMOID: lambda a: 1 / (1 + np.exp(-a)),
     Fn.HARD_SIGMOID: lambda a, b, c: np.clip(a * b + c, 0, 1),
-    Fn.SWISH: lambda a: a / (1 + np.exp(-a)),
+    Fn.SWISH: _swish,
     Fn.SOFTPLUS: lambda a: np.maximum(a, 0) + np.log1p(np.exp(-np.abs(a))),
     Fn.GELU: lambda a: 0.5 * a * (1 + _erf(a * math.sqrt(0.5))),
     Fn.GELU_TANH: lambda a: 0.5 * a * (1 + np.tanh(math.sqrt(2 / math.pi) * (a + 0.044715 * a * a * a))),
 }
 
 
-def compute(expr: Expr, operands: Sequence[Array]) -> Array:
+_TAKE_OUT = {Fn.ADD, Fn.SUB, Fn.MUL, Fn.DIV, Fn.CLAMP, Fn.RELU, Fn.SWISH}
+"""The common functions that can write their result over their first argument."""
+
+
+def compute(expr: Expr, shape: Shape, operands: Sequence[Array], own_first: bool = False) -> Array:
+    """A value that nothing reads any more is overwritten, since fresh memory costs more than most of the functions.
+
+    That goes for operand 0 too if the caller gives it up, with `own_first`.
+    """
     results: dict[Call, Array] = {}
+    last_reader = {arg: call for call in calls(expr) for arg in call.args}
 
     def value(arg: Expr) -> Any:
         if isinstance(arg, Call):
@@ -87,5 +109,8 @@ def compute(expr: Expr, operands: Sequence[Array]) -> Array:
         return np.full(1, arg.value, np.float32) if isinstance(arg, Scalar) else operands[arg]
 
     for call in calls(expr):
-        results[call] = FUNCTIONS[call.fn](*map(value, call.args))
+        first, args = call.args[0], [value(arg) for arg in call.args]
+        spent = (isinstance(first, Call) or (own_first and first == 0)) and last_reader[first] == call
+        in_place = spent and call.fn in _TAKE_OUT and args[0].shape == shape
+        results[call] = FUNCTIONS[call.fn](*args, out=args[0]) if in_place else FUNCTIONS[call.fn](*args)
     return np.asarray(value(expr))

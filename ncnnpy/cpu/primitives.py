@@ -39,12 +39,22 @@ def primitive(op: ops.Op, shape: Shape, *operands: Array) -> Any:
 
 @primitive.register
 def _map(op: ops.Map, shape: Shape, *operands: Array) -> Any:
-    return compute(op.expr, operands)
+    return compute(op.expr, shape, operands)
 
 
 @primitive.register
 def _fused(op: ops.Fused, shape: Shape, *operands: Array) -> Any:
-    return compute(op.epilogue, [primitive(op.main, shape, *operands[: op.arity]), *operands[op.arity :]])
+    result, extras = primitive(op.main, shape, *operands[: op.arity]), operands[op.arity :]
+    if isinstance(op.main, ops.Conv):
+        extras = tuple(_along_rows(x, shape) for x in extras)
+    return compute(op.epilogue, shape, [result, *extras], own_first=isinstance(op.main, (ops.Conv, ops.MatMul)))
+
+
+def _along_rows(x: Array, shape: Shape) -> Array:
+    """A value for each channel, repeated for a row of pixels, so that NumPy's inner loop is a row and not a pixel."""
+    if x.shape[1:] != (shape[1], 1, 1):
+        return x
+    return x.transpose(0, 2, 3, 1).repeat(shape[3], 2).transpose(0, 3, 1, 2)
 
 
 @primitive.register

@@ -45,8 +45,7 @@ def _conv(op: ops.Conv, shape: Shape, x: Array, weights: Array, gate: Array | No
     groups, (_, channels, *kernel) = op.groups, weights.shape
     windows = _windows(x, shape, tuple(kernel), op.stride, op.dilation, op.before, 0)
     if channels == 1 and outputs == groups:
-        taps = np.ascontiguousarray(weights[:, 0].transpose(1, 2, 0))
-        return np.einsum("nyxijc,ijc->nyxc", windows, taps).transpose(0, 3, 1, 2)
+        return _depthwise(windows, np.ascontiguousarray(weights[:, 0].transpose(1, 2, 0))).transpose(0, 3, 1, 2)
 
     matrices = weights.transpose(0, 2, 3, 1).reshape(groups, outputs // groups, -1).swapaxes(1, 2)
     depth = matrices.shape[1]
@@ -61,11 +60,23 @@ def _conv(op: ops.Conv, shape: Shape, x: Array, weights: Array, gate: Array | No
     return result.transpose(0, 3, 1, 2)
 
 
+def _depthwise(windows: Array, taps: Array) -> Any:
+    n, height, width, *kernel, channels = windows.shape
+    if windows.strides[2] != channels * windows.itemsize:
+        return np.einsum("nyxijc,ijc->nyxc", windows, taps)
+    # Where windows are one pixel apart, a tap meets a whole row as one run, and the inner loop can be that long.
+    rows = windows.transpose(0, 1, 3, 4, 2, 5).reshape(n, height, *kernel, -1)
+    return np.einsum("nyijk,ijk->nyk", rows, np.tile(taps, width)).reshape(n, height, width, channels)
+
+
 @primitive.register
 def _pool(op: ops.Pool, shape: Shape, x: Array) -> Any:
     largest = op.reducer is Reducer.MAX
     windows = _windows(x, shape, op.kernel, op.stride, (1, 1), op.before, float(np.finfo("f4").min) if largest else 0)
-    total = reduce(np.maximum if largest else np.add, (windows[:, :, :, i, j] for i, j in np.ndindex(op.kernel)))
+    first, *others = (windows[:, :, :, i, j] for i, j in np.ndindex(op.kernel))
+    total = first.copy()
+    for tap in others:
+        (np.maximum if largest else np.add)(total, tap, out=total)
     return (total if largest else total / (op.kernel[0] * op.kernel[1])).transpose(0, 3, 1, 2)
 
 
