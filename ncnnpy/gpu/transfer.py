@@ -10,10 +10,10 @@ from queue import SimpleQueue
 
 from ncnnpy.arrays import Array
 
-_BYTES_PER_THREAD = 768 << 10
-"""Waking a thread takes as long as copying about this much."""
+_BYTES_PER_THREAD = 1200 << 10
+"""Below this, waking a thread and passing the interpreter's lock around costs more than the thread saves."""
 _THREADS = min(os.cpu_count() or 1, 8)
-_CHUNK_BYTES = 256 << 10
+_CHUNK_BYTES = 512 << 10
 
 _jobs: SimpleQueue[_Job] = SimpleQueue()
 _helpers: list[threading.Thread] = []

@@ -1,39 +1,37 @@
-"""The choice of a kernel and a tile for a matrix product, by a model of what each would cost."""
+"""The choice of a kernel and a tile for a matrix product, from its shape and the device's limits."""
 
 from __future__ import annotations
 
 from functools import lru_cache
-from itertools import product
 
+from ncnnpy.gpu.fragments import Fragments
+from ncnnpy.gpu.kernels.costs import Tiles
 from ncnnpy.gpu.target import Target
 from ncnnpy.gpu.tiling import Problem, Tile
+from ncnnpy.vk.adapters import Limits
 
-_MATRIX_TILES = [
-    Tile(m, n, *workers, stages)
-    for (m, n), workers, stages in product(
-        [(1, 1), (1, 2), (2, 1), (2, 2), (1, 4), (2, 4), (4, 2), (4, 4), (4, 1)],
-        [(4, 1, 1), (2, 2, 1), (2, 1, 2), (1, 1, 4), (2, 1, 4), (1, 1, 8), (1, 1, 16)],
-        [1, 2],
-    )
-]
-_DIRECT_TILES = [
-    Tile(m, n, *workers, 0)
-    for (m, n), workers in product(
-        [(1, 1), (2, 1), (4, 1), (4, 2), (8, 2)],
-        [(16, 8, 1), (32, 4, 1), (8, 8, 2), (4, 8, 4), (4, 8, 8), (2, 8, 16), (1, 8, 32), (1, 4, 64), (1, 4, 128)],
-    )
-]
-_STAGED_TILES = [
-    Tile(m, n, *workers, stages)
-    for (m, n), (*workers, stages) in product(
-        [(4, 1), (4, 2), (8, 1), (8, 2)],
-        [
-            *[(16, 8, 1, 4), (16, 8, 1, 2), (32, 4, 1, 4), (32, 4, 1, 2), (32, 8, 1, 4), (16, 16, 1, 4)],
-            *[(8, 8, 2, 4), (16, 4, 2, 2), (16, 4, 2, 4), (16, 8, 2, 4), (8, 8, 4, 2), (8, 4, 4, 2), (8, 8, 4, 4)],
-            *[(4, 8, 8, 2), (8, 4, 8, 2), (4, 4, 16, 1)],
-        ],
-    )
-]
+# Of some 200 tiles, these few come within a few percent of the best over a sweep of shapes.
+# fmt: off
+TILES = {
+    "gemm_matrix": [
+        (4, 4, 4, 1, 1, 1), (2, 2, 4, 1, 1, 2), (1, 2, 4, 1, 1, 1), (1, 1, 2, 2, 1, 1),  # large maps
+        (2, 4, 2, 1, 4, 2), (1, 4, 2, 1, 2, 2), (1, 2, 2, 1, 2, 2), (1, 2, 2, 1, 2, 1), (1, 1, 2, 1, 2, 1),
+        (4, 1, 2, 1, 2, 1), (4, 1, 1, 1, 4, 1), (4, 1, 1, 1, 4, 2), (4, 1, 1, 1, 8, 1),
+        (2, 2, 1, 1, 8, 2), (2, 2, 1, 1, 16, 1), (1, 2, 1, 1, 8, 1), (1, 2, 1, 1, 16, 1),  # small maps
+        (1, 1, 1, 1, 8, 2), (1, 1, 1, 1, 16, 2),  # vectors
+    ],
+    "gemm_staged": [
+        (8, 1, 16, 8, 1, 4), (4, 1, 16, 8, 1, 4), (4, 1, 16, 8, 1, 2), (4, 1, 32, 4, 1, 4),  # large maps
+        (4, 2, 16, 8, 2, 4), (4, 1, 8, 8, 2, 4), (4, 1, 8, 8, 4, 2), (4, 1, 8, 4, 4, 2),
+        (8, 1, 4, 8, 8, 2), (4, 1, 4, 8, 8, 2),  # small maps
+    ],
+    "gemm_tiled": [
+        (8, 2, 16, 8, 1, 0), (4, 1, 32, 4, 1, 0), (1, 1, 16, 8, 1, 0),  # stems
+        (4, 1, 1, 8, 32, 0), (2, 1, 1, 8, 32, 0), (1, 1, 2, 8, 16, 0),  # tiny maps
+        (1, 1, 1, 4, 64, 0), (1, 1, 1, 4, 128, 0),  # vectors
+    ],
+}
+# fmt: on
 
 
 @lru_cache(maxsize=4096)
@@ -43,6 +41,17 @@ def choose_tile(problem: Problem, target: Target) -> Tile:
 
 def candidates(problem: Problem, target: Target) -> list[Tile]:
     """The tiles that the device can run, best first."""
-    if problem.matrices:
-        return [Tile(1, 1, 2, 1, 2, 2), Tile(2, 1, 2, 1, 1, 1)][:: 1 if problem.channels > 32 else -1]
-    return [Tile(2, 1, 4, 4, 4, 0), Tile(4, 2, 16, 4, 1, 0)][:: 1 if problem.channels > 16 else -1]
+    portable = ["gemm_tiled", "gemm_staged"] if problem.channels >= 8 else ["gemm_tiled"]
+    costs: dict[Tile, float] = {}
+    for shader in ["gemm_matrix"] if problem.matrices else portable:
+        tiles = _runnable(shader, target.limits, target.fragments if problem.matrices else None)
+        costs.update(zip(tiles.tiles, tiles.nanoseconds(problem).tolist(), strict=True))
+    return sorted(costs, key=costs.__getitem__)
+
+
+@lru_cache
+def _runnable(shader: str, limits: Limits, fragments: Fragments | None) -> Tiles:
+    tiles = [Tile(*numbers) for numbers in TILES[shader]]
+    if limits.software:  # there a large tile takes longer to compile than it saves
+        tiles = [t for t in tiles if t.m * t.n * (t.stages if fragments else 1) <= (2 if fragments else 4)]
+    return Tiles(shader, tiles, limits, fragments)
