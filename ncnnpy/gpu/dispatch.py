@@ -45,6 +45,10 @@ class Dispatch(NamedTuple):
     """Its tile or mode, for people."""
 
     @property
+    def uses_matrices(self) -> bool:
+        return self.shader.endswith("_matrix")
+
+    @property
     def reads(self) -> list[Layout]:
         return [x for x in (*self.operands, *self.extras, self.gate) if x]
 

@@ -45,7 +45,7 @@ def encode(
     numbers = [late(_word(number.value)) for number in scalars(dispatch.epilogue)]
     constants += numbers + [_ZERO] * (MAX_SCALARS - len(numbers))
     constants += _instructions(dispatch.epilogue)
-    constants += target.fragments.constants if target.fragments else ()
+    constants += target.fragments.constants if target.fragments and dispatch.uses_matrices else ()
     return (*constants, *[0] * (_FIRST_SETTING - len(constants)), *settings), words
 
 

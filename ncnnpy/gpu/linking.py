@@ -78,7 +78,7 @@ def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[Step]:  # ty
         for dispatch in level:
             for x, y, z in product(*[range(0, count, most) for count in dispatch.groups]):
                 constants, words = encode(dispatch, (x, y, z), starts, target)
-                recipe = _recipe(dispatch.shader, constants, target)
+                recipe = _recipe(dispatch, constants, target)
                 groups = (
                     min(dispatch.groups[0] - x, most),
                     min(dispatch.groups[1] - y, most),
@@ -93,7 +93,7 @@ def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[Step]:  # ty
     return steps
 
 
-def _recipe(shader: str, constants: tuple[int, ...], target: Target) -> Recipe:
-    matrices = shader.endswith("_matrix")
+def _recipe(dispatch: Dispatch, constants: tuple[int, ...], target: Target) -> Recipe:
+    matrices = dispatch.uses_matrices
     variant = "rolled" if matrices and target.limits.software else "fp16" if target.fp16 else "fp32"
-    return Recipe(spirv(shader, variant), constants, full_subgroups=matrices)
+    return Recipe(spirv(dispatch.shader, variant), constants, full_subgroups=matrices)
