@@ -37,7 +37,8 @@ def shaders(kind: type[Layer], sample: Sample) -> set[str]:
     graph = lower_request([layer], Request(forms, layer.tops), layer.tops)
     for run in passes.pipeline(cpu.evaluate, partial(expand, target=target)):
         graph = run(graph)
-    return {x.shader for x in schedule(graph, target).dispatches if x.shader != "map" or x.epilogue}
+    launched = [x.shader for x in schedule(graph, target).dispatches if x.shader != "map" or x.epilogue]
+    return {"gemm" if shader.startswith("gemm_") else shader for shader in launched}
 
 
 def runs_on(kind: type[Layer]) -> str:
