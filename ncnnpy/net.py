@@ -18,6 +18,7 @@ from ncnnpy.format.weights import SeededWeights
 from ncnnpy.graph import passes
 from ncnnpy.graph.build import BatchError
 from ncnnpy.layers.base import Layer
+from ncnnpy.layers.custom import CustomLayers, layer_types
 from ncnnpy.layers.model import File, Model, read_model
 from ncnnpy.plan import Arrays, Output, Plan, Request, blob_of
 from ncnnpy.streaming import in_flight
@@ -28,13 +29,18 @@ _MAX_PLANS = 16
 
 
 def load(
-    param: File, weights: File | SeededWeights | None = None, device: str = "auto", precision: str = "auto"
+    param: File,
+    weights: File | SeededWeights | None = None,
+    device: str = "auto",
+    precision: str = "auto",
+    custom_layers: CustomLayers | None = None,
 ) -> Net:
     """Read a model. `param` and `weights` are paths or bytes; `weights` defaults to the .bin beside the .param.
 
     `device` is "auto", "cpu", "vulkan" or "vulkan:N"; `precision` is "auto", "fp32", "fp16-storage" or "fp16".
+    `custom_layers` maps layer types to subclasses of `ncnnpy.custom.Layer`, or to functions of NumPy arrays.
     """
-    model = read_model(param, weights)
+    model = read_model(param, weights, layer_types(custom_layers))
     backend, info = backends.open_backend(device, precision)
     fell_back = info.id == "cpu" and device.strip().lower() == "auto"
     return Net(model, backend, info, backends.why_no_gpu() if fell_back else None)

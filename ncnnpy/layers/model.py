@@ -93,6 +93,8 @@ def _check_types(source: Source, lines: Sequence[LayerLine], types: Mapping[str,
             " again with a newer pnnx and an `inputshape`, or replace them in the PyTorch model. If this is the"
             " .pnnx.param, use the .ncnn.param beside it."
         )
+    else:
+        message += " A program can supply them with the argument `custom_layers` of `ncnnpy.load`."
     raise ModelError(message)
 
 
