@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping, Sequence
+import gc
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -57,11 +59,12 @@ class Plan:
         self._wanted = list(dict.fromkeys([*self._wanted, *handed_on]))
         self._batch = request.batch
 
-        graph = lower_request(now, request, self._wanted)
-        self._is_int8 = [x.dtype is DType.INT8 for x in graph.outputs]
-        for run in passes:
-            graph = run(graph)
-        self._program = backend.compile(graph)
+        with _collector_paused():
+            graph = lower_request(now, request, self._wanted)
+            self._is_int8 = [x.dtype is DType.INT8 for x in graph.outputs]
+            for run in passes:
+                graph = run(graph)
+            self._program = backend.compile(graph)
 
     @property
     def dispatches(self) -> int:
@@ -103,6 +106,18 @@ class Plan:
         if left := [x for x in self._later_outputs if x not in blobs]:
             blobs.update(go_on({key: array for key, array in blobs.items() if isinstance(key, str)}, left))
         return {key: blobs[key] for key in self._outputs}
+
+
+@contextmanager
+def _collector_paused() -> Iterator[None]:
+    """Planning makes many small objects and no cycles, and searching them for garbage would take a third of it."""
+    running = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if running:
+            gc.enable()
 
 
 def _segment(layers: Sequence[Layer], fed: set[str]) -> tuple[list[Layer], list[HostLayer], list[Layer]]:

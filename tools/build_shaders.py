@@ -18,7 +18,12 @@ SPIRV = SHADERS / "spirv"
 MANIFEST = SPIRV / "manifest.json"
 OPCODES = SHADERS / "opcodes.glsl"
 
-TIDY = ["--eliminate-dead-functions", "--eliminate-local-single-block", "--eliminate-local-single-store", "--ssa-rewrite"]
+TIDY = [
+    "--eliminate-dead-functions",
+    "--eliminate-local-single-block",
+    "--eliminate-local-single-store",
+    "--ssa-rewrite",
+]
 """Passes that shrink the code, and with it a driver's compile time, without inlining anything."""
 
 VARIANTS = {

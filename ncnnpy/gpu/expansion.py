@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 
 from ncnnpy.gpu.kernels.attention import keys_at_once
+from ncnnpy.gpu.separable import fuse_separable
 from ncnnpy.gpu.target import Target
 from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Fn
@@ -23,7 +24,7 @@ def expand(graph: Graph, target: Target) -> Graph:
             result = _expanded(node, target)
             return result and build.cast(result, node.dtype)
 
-    return graph.rewrite(rule)
+    return fuse_separable(graph.rewrite(rule), target)
 
 
 def _expanded(node: Node, target: Target) -> Node | None:

@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from itertools import accumulate
 
 from ncnnpy.gpu.layout import ALIGNMENT, Element, Layout, Place
+from ncnnpy.gpu.separable import Separable
 from ncnnpy.gpu.target import Target
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Graph, Node, Shape
@@ -124,7 +125,7 @@ class Placement:
 
 def _channel_axis(op: ops.Op, rank: int) -> int | None:
     """The axis that a primitive's kernel wants innermost in its first operand, and makes so in its result."""
-    if isinstance(op, (ops.Conv, ops.Pool, ops.Resample)):
+    if isinstance(op, (ops.Conv, ops.Pool, ops.Resample, Separable)):
         return 1
     return rank - 1 if isinstance(op, (ops.MatMul, ops.Attention)) else None
 

@@ -14,6 +14,8 @@ class Problem(NamedTuple):
     taps: int
     channels: int
     matrices: bool
+    depthwise_taps: int = 0
+    """Of a depthwise convolution that is worked out on the way in."""
 
 
 class Tile(NamedTuple):

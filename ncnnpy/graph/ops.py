@@ -99,7 +99,12 @@ class Gather(Op):
 
 
 @dataclass(frozen=True)
-class Conv(Op):
+class Heavy(Op):
+    """The base of the primitives that can take element-wise work on their result as an epilogue."""
+
+
+@dataclass(frozen=True)
+class Conv(Heavy):
     """Operands x (n, c, h, w) and weights (out, c / groups, kh, kw), and maybe a gate (n, c, 1, 1) that scales x.
 
     `before` is the zero padding above and to the left; the result's size implies the rest.
@@ -112,12 +117,12 @@ class Conv(Op):
 
 
 @dataclass(frozen=True)
-class MatMul(Op):
+class MatMul(Heavy):
     """Operands (..., m, k) and either (k, n) or (..., k, n), whose leading axes of length 1 are broadcast."""
 
 
 @dataclass(frozen=True)
-class Pool(Op):
+class Pool(Heavy):
     """The MAX or MEAN of windows of (n, c, h, w). Padding, as in `Conv`, counts as zeros in a mean."""
 
     reducer: Reducer
@@ -127,7 +132,7 @@ class Pool(Op):
 
 
 @dataclass(frozen=True)
-class Resample(Op):
+class Resample(Heavy):
     """Operands x (n, c, h, w) and two tables, (oh, taps, 2) and (ow, taps, 2), of positions and their weights.
 
     A result is the weighted SUM, or the MAX, over all pairs of its row's and its column's taps.
@@ -137,14 +142,14 @@ class Resample(Op):
 
 
 @dataclass(frozen=True)
-class Reduce(Op):
+class Reduce(Heavy):
     """Reduces the axes whose length in the result is 1."""
 
     reducer: Reducer
 
 
 @dataclass(frozen=True)
-class Normalize(Op):
+class Normalize(Heavy):
     """(x - mean) / sqrt(variance + eps) over `axes`; without `centre`, the mean is taken to be 0."""
 
     axes: tuple[int, ...]
@@ -153,7 +158,7 @@ class Normalize(Op):
 
 
 @dataclass(frozen=True)
-class Softmax(Op):
+class Softmax(Heavy):
     axis: int
 
 

@@ -16,11 +16,14 @@ SETTING(STAGES, 18)
 SETTING(SKIPPED, 19)  // channels before the first, when the picture's first channel is not aligned
 SETTING(MASKED, 20)   // whether some loaded channels are not the picture's
 SETTING(RECIPROCAL, 21)  // 2^31 / the vectors of a pixel, rounded up
+SETTING(SEPARABLE, 22)  // whether the window belongs to a depthwise convolution that comes first
 
 layout(binding = 1) restrict readonly buffer Picture { uvec4 picture[]; };
 layout(binding = 2) restrict readonly buffer Weights { uvec4 weights[]; };
 layout(binding = 6) restrict readonly buffer Gate { uvec4 gate[]; };
 
+const bool SCALED = GATED && SEPARABLE == 0;
+const int TAPS = SEPARABLE != 0 ? 1 : KERNEL_W * KERNEL_H;
 const int ROWS = TILE_M * LANE_ROWS;
 const int DEEP = 8 / HELD;  // matrices along the depth of a step
 const int WIDE = 4 / HELD;  // matrices across a block
@@ -39,35 +42,50 @@ ivec2 cellAt(int index) {
 }
 
 int pixelVectors() { return param(SKIPPED) + param(CHANNELS) + 7 >> 3; }
-int stepCount() { return ceilDiv(KERNEL_W * KERNEL_H * pixelVectors(), ROW_LANES); }
+int stepCount() { return ceilDiv(TAPS * pixelVectors(), ROW_LANES); }
 
 // The tap and the vector within a pixel that this lane takes in a step.
 ivec2 depthOf(int step) {
     uint vector = uint(step * ROW_LANES + lane % ROW_LANES), tap = 0u, low;
-    if (KERNEL_W * KERNEL_H > 1) umulExtended(2u * vector, uint(param(RECIPROCAL)), tap, low);
+    if (TAPS > 1) umulExtended(2u * vector, uint(param(RECIPROCAL)), tap, low);
     return ivec2(tap, int(vector) - int(tap) * pixelVectors());
-}
-
-void loadStep(int stage, int step) {
-    ivec2 depth = depthOf(step);
-    bool real = KERNEL_W * KERNEL_H > 1 ? depth.x < KERNEL_W * KERNEL_H : depth.y < pixelVectors();
-    ivec2 offset = tapOffset(int(uint(depth.x) % uint(KERNEL_W)), int(uint(depth.x) / uint(KERNEL_W)));
-    int shift = (addressOffset(offset) >> 3) + depth.y;
-    [[unroll]] for (int i = 0; i < ROWS; i++) {
-        uvec4 bits = uvec4(0);
-        if (real && inside(rows[i].corner + offset)) bits = picture[rows[i].address + shift];
-        lefts[stage * ROWS + i] = bits;
-        if (GATED) gates[stage * ROWS + i] = gate[(rows[i].gate >> 3) + min(depth.y, pixelVectors() - 1)];
-    }
-    [[unroll]] for (int j = 0; j < TILE_N; j++)
-        [[unroll]] for (int k = 0; k < DEEP * WIDE; k++)
-            rights[(stage * TILE_N + j) * DEEP * WIDE + k] = weights[blocks[j] + (min(step, stepCount() - 1) * DEEP * WIDE + k) * LANES];
 }
 
 // A neighbour's channels may hold NaN, which a weight of 0 would not cancel.
 uvec4 channelMask(int step) {
     uvec4 even = uvec4(8 * depthOf(step).y - param(SKIPPED) + ivec4(0, 2, 4, 6)), count = uvec4(param(CHANNELS));
     return uvec4(lessThan(even, count)) * 0xFFFFu | uvec4(lessThan(even + 1u, count)) * 0xFFFF0000u;
+}
+
+#include "separable.glsl"
+
+void loadRows(int stage, ivec2 depth) {
+    bool real = TAPS > 1 ? depth.x < TAPS : depth.y < pixelVectors();
+    ivec2 offset = tapOffset(int(uint(depth.x) % uint(KERNEL_W)), int(uint(depth.x) / uint(KERNEL_W)));
+    int shift = (addressOffset(offset) >> 3) + depth.y;
+    [[unroll]] for (int i = 0; i < ROWS; i++) {
+        uvec4 bits = uvec4(0);
+        if (real && inside(rows[i].corner + offset)) bits = picture[rows[i].address + shift];
+        lefts[stage * ROWS + i] = bits;
+        if (SCALED) gates[stage * ROWS + i] = gate[(rows[i].gate >> 3) + min(depth.y, pixelVectors() - 1)];
+    }
+}
+
+void loadWeights(int stage, int step) {
+    [[unroll]] for (int j = 0; j < TILE_N; j++)
+        [[unroll]] for (int k = 0; k < DEEP * WIDE; k++)
+            rights[(stage * TILE_N + j) * DEEP * WIDE + k] = weights[blocks[j] + (min(step, stepCount() - 1) * DEEP * WIDE + k) * LANES];
+}
+
+void loadStep(int stage, int step) {
+    loadRows(stage, depthOf(step));
+    loadWeights(stage, step);
+}
+
+// A depthwise window has many loads in flight by itself, so it takes one stage and loads nothing ahead.
+void filterStep(int step) {
+    loadWeights(0, step);
+    filterRows(0, min(depthOf(step).y, pixelVectors() - 1), channelMask(step));
 }
 
 void multiply(int stage, int index, uvec4 mask) {
@@ -77,7 +95,7 @@ void multiply(int stage, int index, uvec4 mask) {
     [[unroll]] for (int e = 0; e < 8; e++) {
         int row = stage * ROWS + i * LANE_ROWS + rowOf(e), channel = k * HELD + columnOf(e);
         f16vec2 pair = unpackFloat2x16((lefts[row] & mask)[channel >> 1]);
-        if (GATED) pair *= unpackFloat2x16((gates[row] & mask)[channel >> 1]);
+        if (SCALED) pair *= unpackFloat2x16((gates[row] & mask)[channel >> 1]);
         left[e] = pair[channel & 1];
         right[e] = halfOf(rights[(stage * TILE_N * WIDE + j) * DEEP + k], e);
     }
@@ -107,12 +125,13 @@ void main() {
     [[unroll]] for (int i = 0; i < TILE_M * TILE_N * WIDE; i++) products[i] = Sums(0.0);
 
     // Steps past the last load zeros, so the loop needs no branches and no tail.
-    [[unroll]] for (int stage = 0; stage < STAGES; stage++) loadStep(stage, part + stage * WORKERS_K);
+    [[unroll]] for (int stage = 0; stage < (SEPARABLE != 0 ? 0 : STAGES); stage++) loadStep(stage, part + stage * WORKERS_K);
     fetchEarly(part);
     [[dont_unroll]] for (int step = part; step < stepCount(); step += STAGES * WORKERS_K) {
         [[unroll]] for (int stage = 0; stage < STAGES; stage++) {
+            if (SEPARABLE != 0) filterStep(step);
             multiplyStep(stage, step + stage * WORKERS_K);
-            loadStep(stage, step + (stage + STAGES) * WORKERS_K);
+            if (SEPARABLE == 0) loadStep(stage, step + (stage + STAGES) * WORKERS_K);
         }
     }
 
@@ -121,7 +140,7 @@ void main() {
             [[unroll]] for (int e = 0; e < 8; e++)
                 sums[(i * LANE_ROWS + rowOf(e)) * TILE_N + j / WIDE][j % WIDE * HELD + columnOf(e)] = products[i * TILE_N * WIDE + j][e];
     // A gated value that overflowed fp16 was never stored, but has left its mark on the sums.
-    [[unroll]] for (int i = 0; i < (GATED ? CELLS : 0); i++)
+    [[unroll]] for (int i = 0; i < (SCALED ? CELLS : 0); i++)
         if (floatBitsToUint(sums[i].x) << 1 >= 0xFF000000u) overflowed = 1u;
     finishTile(part, worker * LANES + lane);
 }

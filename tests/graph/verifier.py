@@ -5,6 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
+from ncnnpy.gpu.separable import Separable
 from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn, Scalar, calls, scalars
 from ncnnpy.graph.node import DType
@@ -124,6 +125,13 @@ def _conv(op, shape, x, weights, gate=None):
     outputs, channels, *kernel = weights
     assert (shape[:2], x[1], outputs % op.groups) == ((x[0], outputs), channels * op.groups, 0)
     _check_windows(op, shape, x, [(k - 1) * d + 1 for k, d in zip(kernel, op.dilation, strict=True)])
+
+
+@check_shapes.register(Separable)
+def _separable(op, shape, x, weights, table):
+    assert weights == (shape[1], x[1], 1, 1)
+    assert table == (-(-x[1] // 8), 1 + op.kernel[0] * op.kernel[1], 8)
+    _conv(op.depthwise, (*x[:2], *shape[2:]), x, (x[1], 1, *op.kernel))
 
 
 @check_shapes.register(ops.Pool)

@@ -84,9 +84,14 @@ class Tiles:
         else:
             trips = problem.taps * np.ceil(problem.channels / 4 / parts / stages)
         steps, stored, added = trips * stages, np.ceil(cells / parts), (parts > 1) * cells
-        windowed = problem.taps > 1
+        windowed = 1.5 * problem.depthwise_taps or problem.taps > 1  # loads that check their place
         work = [steps * m, steps * m * windowed, steps * n, steps * m * n, trips, stored, added, m, np.ones_like(m)]
         code = [stages * m * n, stages * (m + n), (parts > 1) * cells / round_cells, (parts > 1) * parts]
-        traffic = per_core * problem.channels * np.array([rows * problem.taps**0.5, columns * problem.taps]) / 64
+        traffic = (
+            per_core
+            * problem.channels
+            * np.array([rows * (problem.depthwise_taps or problem.taps) ** 0.5, columns * problem.taps])
+            / 64
+        )
         chain = np.array([*(waves * count for count in work), *code])
         return chain, np.array([*(per_core * threads / 32 * count for count in work), *traffic])

@@ -15,6 +15,7 @@ from ncnnpy.gpu.fragments import Fragments
 from ncnnpy.gpu.kernels.tiles import choose_tile
 from ncnnpy.gpu.kernels.windows import CHANNELS_LAST, Window, depthwise, picture
 from ncnnpy.gpu.layout import ALIGNMENT, Element, Layout, merge_axes, regroup, round_up
+from ncnnpy.gpu.separable import Separable
 from ncnnpy.gpu.tiling import Problem, Tile
 from ncnnpy.gpu.weights import as_element
 from ncnnpy.graph import ops
@@ -43,10 +44,14 @@ class Product(NamedTuple):
     extras: list[Layout]
     window: Window
     gate: Layout | None = None
+    separable: Separable | None = None
+    """If set, the window and the gate are those of its depthwise convolution."""
 
     def problem(self, matrices: bool) -> Problem:
         *outer, n, height, width, columns = self.result.shape
-        return Problem(math.prod(outer), n * height * width, columns, self.window.taps, self.source.shape[-1], matrices)
+        taps, depthwise_taps = (1, self.window.taps) if self.separable else (self.window.taps, 0)
+        rows, channels = n * height * width, self.source.shape[-1]
+        return Problem(math.prod(outer), rows, columns, taps, channels, matrices, depthwise_taps)
 
     def flattened(self) -> Product:
         """With one tap and nothing skipped, pixels are just rows, and the kernel need not take their numbers apart."""
@@ -85,6 +90,20 @@ def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
     given = emitter.layouts[weights].transpose(CHANNELS_LAST)
     layout = given.reshape(shape) or emitter.rearranged(given, 0).split(shape)
     _portable(job, emitter, product, layout.split((groups, 1, *shape[1:])).transpose((0, 1, 3, 4, 2)))
+
+
+@kernel.register
+def _separable(op: Separable, job: Job, emitter: Emitter) -> None:
+    x, weights, table = job.inputs
+    assert isinstance(weights.op, ops.Constant)
+    assert isinstance(table.op, ops.Constant)
+    source = _for_matrices(picture(x, emitter), emitter, skipping=False)
+    result, *extras = (t.transpose(CHANNELS_LAST) for t in (job.result, *emitter.extras(job, 1)))
+    window = Window(op.kernel, op.depthwise.stride, op.depthwise.dilation, op.depthwise.before)
+    gate = emitter.packed(table.op.key, table.op.value, table.shape, Element.FLOAT16)
+    outputs, channels = weights.shape[:2]
+    filters = Filters(weights.op, (1, outputs, 1, channels), CHANNELS_LAST, range(outputs))
+    _with_filters(job, emitter, Product(source, result, extras, window, gate, op), filters, matrices=True)
 
 
 @kernel.register
@@ -176,7 +195,10 @@ def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters,
     weights = emitter.packed((filters, skipped), pack, shape, Element.FLOAT16)
     tile = choose_tile(product.problem(matrices=True), emitter.target)
     reciprocal = ceil_div(1 << 31, loaded // ALIGNMENT)
-    settings = (tile.stages, Late(skipped), loaded != channels, Late((reciprocal + (1 << 31)) % (1 << 32) - (1 << 31)))
+    signed = (reciprocal + (1 << 31)) % (1 << 32) - (1 << 31)
+    between = product.separable and (product.separable.slope, *product.separable.bounds)
+    masked = channels % fragments.step != 0 if between else loaded != channels
+    settings = (tile.stages, Late(skipped), masked, Late(signed), bool(between), *map(Late, between or ()))
     _emit("gemm_matrix", job, emitter, product, weights, tile, settings)
 
 
@@ -189,7 +211,7 @@ def _emit(
     tile: Tile,
     settings: tuple[int | Late, ...],
 ) -> None:
-    source, result, extras, window, gate = product
+    source, result, extras, window, gate, _ = product
     problem = product.problem(shader == "gemm_matrix")
     fragments = emitter.target.fragments if problem.matrices else None
     threads, rows, columns = tile.workgroup(fragments)
@@ -207,7 +229,7 @@ def _emit(
             settings=(*window.settings(source, result), Late(problem.channels), *tiling, *settings),
             gate=gate,
             problem=problem,
-            flops=2 * result.size * problem.taps * problem.channels,
-            note=f"{problem.rows}x{problem.columns}x{problem.taps}*{problem.channels} {tile}",
+            flops=2 * problem.channels * (result.size * problem.taps + problem.rows * problem.depthwise_taps),
+            note=f"{problem.rows}x{problem.columns}x{problem.taps}*{problem.channels} {tile}{' +depthwise' * bool(problem.depthwise_taps)}",
         )
     )

@@ -20,6 +20,10 @@ TILES = {
         (2, 2, 1, 1, 8, 2), (2, 2, 1, 1, 16, 1), (1, 2, 1, 1, 8, 1), (1, 2, 1, 1, 16, 1),  # small maps
         (1, 1, 1, 1, 8, 2), (1, 1, 1, 1, 16, 2),  # vectors
     ],
+    "separable": [
+        (1, 2, 4, 1, 1, 1), (1, 4, 4, 1, 1, 1), (1, 2, 2, 1, 2, 1), (1, 4, 2, 1, 2, 1),
+        (1, 2, 1, 1, 4, 1), (1, 4, 1, 1, 4, 1), (1, 2, 1, 1, 8, 1), (1, 4, 1, 1, 8, 1), (1, 2, 1, 1, 16, 1),
+    ],
     "gemm_staged": [
         (8, 1, 16, 8, 1, 4), (4, 1, 16, 8, 1, 4), (4, 1, 16, 8, 1, 2), (4, 1, 32, 4, 1, 4),  # large maps
         (4, 2, 16, 8, 2, 4), (4, 1, 8, 8, 2, 4), (4, 1, 8, 8, 4, 2), (4, 1, 8, 4, 4, 2),
@@ -43,7 +47,7 @@ def candidates(problem: Problem, target: Target) -> list[Tile]:
     """The tiles that the device can run, best first."""
     portable = ["gemm_tiled", "gemm_staged"] if problem.channels >= 8 else ["gemm_tiled"]
     costs: dict[Tile, float] = {}
-    for shader in ["gemm_matrix"] if problem.matrices else portable:
+    for shader in ["separable" if problem.depthwise_taps else "gemm_matrix"] if problem.matrices else portable:
         tiles = _runnable(shader, target.limits, target.fragments if problem.matrices else None)
         costs.update(zip(tiles.tiles, tiles.nanoseconds(problem).tolist(), strict=True))
     return sorted(costs, key=costs.__getitem__)
@@ -54,4 +58,4 @@ def _runnable(shader: str, limits: Limits, fragments: Fragments | None) -> Tiles
     tiles = [Tile(*numbers) for numbers in TILES[shader]]
     if limits.software:  # there a large tile takes longer to compile than it saves
         tiles = [t for t in tiles if t.m * t.n * (t.stages if fragments else 1) <= (2 if fragments else 4)]
-    return Tiles(shader, tiles, limits, fragments)
+    return Tiles("gemm_matrix" if fragments else shader, tiles, limits, fragments)

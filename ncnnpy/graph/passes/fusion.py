@@ -11,8 +11,6 @@ MAX_SCALARS = 8
 MAX_OPERANDS = 5
 """The bounds of one expression. An epilogue's first operand is the producer's result."""
 
-_TAKES_EPILOGUE = (ops.Conv, ops.MatMul, ops.Pool, ops.Resample, ops.Reduce, ops.Normalize, ops.Softmax)
-
 
 def fuse_elementwise(graph: Graph) -> Graph:
     """Rounds go on until nothing changes: once `x * f(x)` is one Map, x has a single reader and can take it in."""
@@ -37,7 +35,7 @@ def _round(graph: Graph) -> Graph:
 
 def _absorb(node: Node, expr: Expr, producer: Node) -> Node | None:
     """One node for the Map `node` and `producer`, or None if there can be none."""
-    op = ops.Fused(producer.op, len(producer.inputs), 0) if isinstance(producer.op, _TAKES_EPILOGUE) else producer.op
+    op = ops.Fused(producer.op, len(producer.inputs), 0) if isinstance(producer.op, ops.Heavy) else producer.op
     if isinstance(op, ops.Fused) and node.dtype is not DType.BYTE:
         main, first, inner = producer.inputs[: op.arity], 1, op.epilogue
     elif isinstance(op, ops.Map):
