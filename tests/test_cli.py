@@ -93,8 +93,8 @@ def test_mean_and_norm_follow_the_channel_order(device):
 
 def test_each_assumed_value_is_stated_once():
     shutil.copy("photo.png", "other.png")
-    result = run("copy.param", "photo.png", "other.png", "--mean", "0", "-o", "results")
-    for phrase in ("own --size", "--pixel rgb", "--norm 1/255", "--task raw"):
+    result = run("copy.param", "photo.png", "other.png", "--mean", "0", "-o", "results", "--format", "npz")
+    for phrase in ("own --size", "--pixel rgb", "--norm 1/255", "--task image"):
         assert result.stderr.count(phrase) == 1
     assert "--mean" not in result.stderr
     for name in ("photo", "other"):
@@ -102,9 +102,9 @@ def test_each_assumed_value_is_stated_once():
 
 
 def test_raw_outputs_are_shown_by_shape_and_range():
-    result = run("copy.param", "photo.png", "--norm", "1")
+    result = run("copy.param", "photo.png", "--norm", "1", "--task", "raw")
     assert result.stdout == f"out  (3, 6, 8)  {PIXELS.min()} to {PIXELS.max()}\n"
-    result = run("copy.param", "photo.png", "--size", "5x4", "--json")
+    result = run("copy.param", "photo.png", "--size", "5x4", "--task", "raw", "--json")
     assert json_lines(result) == [{"input": "photo.png", "task": "raw", "outputs": {"out": [3, 4, 5]}}]
 
 
@@ -124,7 +124,7 @@ def test_labels_cannot_steer_the_terminal():
 
 def test_transparency_is_mentioned():
     Image.new("RGBA", (2, 2)).save("clear.png")
-    assert "clear.png has transparent pixels" in run("copy.param", "clear.png").stderr
+    assert "clear.png has transparent pixels" in run(DIGIT_MODEL, "clear.png").stderr
 
 
 @pytest.mark.parametrize(
@@ -135,6 +135,10 @@ def test_transparency_is_mentioned():
         (["copy.param", "photo.png", "--size", "big"], 2, "--size"),
         (["copy.param", "photo.png", "--task", "classify"], 1, "out (3, 6, 8)"),
         (["copy.param", "photo.png", "--pixel", "gray"], 1, "channel"),
+        (["copy.param", "photo.png", "--pixel", "gray", "--mean", "1,2,3", "--task", "raw"], 1, "mean has 3 numbers"),
+        (["copy.param", "photo.png", "--memory", "lots"], 2, "--memory"),
+        (["copy.param", "photo.png", "--task", "detect"], 1, "--head"),
+        (["copy.param", "lost.npy"], 1, "lost.npy"),
         (["copy.param", "photo.png", "--device", "abacus"], 1, "abacus"),
         (["copy.param", "photo.png", "--labels", "lost.txt"], 1, "lost.txt"),
         ([DIGIT_MODEL, SEVEN, "--labels", "copy.param"], 1, "4 labels"),
@@ -148,10 +152,37 @@ def test_a_refusal_names_the_cause_and_writes_nothing(arguments, status, words):
     assert set(Path().iterdir()) == before
 
 
-def test_a_model_with_two_inputs_is_refused():
+def test_a_picture_is_written_from_o_alone_and_never_over_an_input():
+    assert json_lines(run(".", "photo.png", "-o", "results", "--json"))[0]["task"] == "image"
+    with Image.open("results/photo.png") as result:
+        np.testing.assert_array_equal(result, PIXELS)
+    assert "it is an input" in run("copy.bin", "photo.png", "-o", ".", status=1).stderr
+
+
+def test_save_card_keeps_the_flags_for_next_time():
+    run("copy.param", "photo.png", "--norm", "2", "--task", "raw", "--save-card")
+    assert "assuming --" not in run("copy.param", "photo.png", "-o", "out.npz").stderr
+    np.testing.assert_array_equal(stored(), PIXELS * 2.0)
+
+
+def test_arrays_are_fed_as_they_are_and_pickles_are_refused():
+    np.save("x.npy", PIXELS.transpose(2, 0, 1))
+    run("copy.param", "x.npy", "-o", "out.npz")
+    np.testing.assert_array_equal(stored(), PIXELS)
+    np.save("objects.npy", np.array([None]), allow_pickle=True)
+    assert "not plain arrays" in run("copy.param", "objects.npy", status=1).stderr
+
+
+def test_a_model_with_two_inputs_needs_their_names():
     Path("two.param").write_text("7767517\n3 3\nInput a 0 1 a\nInput b 0 1 b\nBinaryOp add 2 1 a b out\n")
     Path("two.bin").touch()
-    assert "has 2 (a, b)" in run("two.param", "photo.png", status=1).stderr
+    assert "2 inputs (a, b)" in run("two.param", "photo.png", status=1).stderr
+    planes = PIXELS.transpose(2, 0, 1)
+    np.save("b.npy", planes)
+    np.savez("both.npz", a=planes, b=planes)
+    for inputs in (["a=photo.png", "b=b.npy", "--norm", "1"], ["both.npz"]):
+        run("two.param", *inputs, "-o", "out.npz")
+        np.testing.assert_array_equal(stored(), PIXELS * 2.0)
 
 
 def test_devices_lists_vulkan_then_the_cpu():

@@ -10,9 +10,8 @@ from fractions import Fraction
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import Graph, Node
 from ncnnpy.tasks.settings import Size
-from ncnnpy.tasks.survey import Survey
+from ncnnpy.tasks.survey import GROWTH, Survey
 
-SIDE = 384
 LARGEST_MULTIPLE = 128
 FIXED_REACH = 16
 
@@ -46,12 +45,12 @@ class Geometry:
 
 def read_geometry(survey: Survey, blob: str) -> Geometry | None:
     """None if the output `blob` does not grow in step with the input."""
-    start = next((side for side in range(SIDE, SIDE + 32, 2) if survey.takes(Size(side, side))), None)
-    if start is None or not survey.takes(Size(start + SIDE, start + SIDE)):
+    start = survey.free_side
+    if start is None:
         return _fixed_geometry(survey, blob)
-    small, large = (survey.graph(Size(side, side), [blob]) for side in (start, start + SIDE))
+    small, large = (survey.graph(Size(side, side), [blob]) for side in (start, start + GROWTH))
     *_, height, width = small.outputs[0].shape
-    scale = Fraction(large.outputs[0].shape[-1] - width, SIDE)
+    scale = Fraction(large.outputs[0].shape[-1] - width, GROWTH)
     mixers = [[node for node in graph.nodes if isinstance(node.op, _MIXERS)] for graph in (small, large)]
     if scale <= 0 or height != width or len(mixers[0]) != len(mixers[1]):
         return None
@@ -62,7 +61,7 @@ def read_geometry(survey: Survey, blob: str) -> Geometry | None:
     pairs = list(zip(*mixers, strict=True))
     # The distance between neighbouring values of each window's operand, from how fast that grows with the input.
     jumps = {
-        a: Fraction(SIDE, growth)
+        a: Fraction(GROWTH, growth)
         for a, b in pairs
         if isinstance(a.op, _WINDOWS) and (growth := b.inputs[0].shape[-1] - a.inputs[0].shape[-1]) > 0
     }
@@ -75,7 +74,7 @@ def read_geometry(survey: Survey, blob: str) -> Geometry | None:
     live, weights = _memory(large)
     reach = _reach(small, jumps)
     return Geometry(
-        scale, int(border), multiple, start % multiple, reach, is_global, live / (start + SIDE) ** 2, weights
+        scale, int(border), multiple, start % multiple, reach, is_global, live / (start + GROWTH) ** 2, weights
     )
 
 

@@ -21,6 +21,7 @@ from ncnnpy.tasks.pictures.resizing import resized, whole_levels
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.settings import Fit, Pixel, Range, Size, TaskName
 from ncnnpy.tasks.subject import Layout, Outputs
+from ncnnpy.tasks.survey import GROWTH
 from ncnnpy.tasks.task import Task, finite
 from ncnnpy.tasks.tiler import Tiler
 
@@ -75,6 +76,15 @@ class Paint(Task):
         wanted = self._result_size(picture, self.choices.given.scale or float(self._geometry.scale))
         self._result_size(picture, float(self._geometry.scale))
         return self._finished(self._tiler(picture.colour, self._run_tile), picture, wanted, {})
+
+    def size(self, picture: Picture) -> Size:
+        """A graph that resizes any input to one output size was made for that size."""
+        survey = self.subject.survey
+        if not (self.choices.settled.size or self.subject.graph_size) and (side := survey.free_side):
+            small, large = (self.subject.layout(Size(n, n)).shapes[self._blob] for n in (side, side + GROWTH))
+            if small == large:
+                self.choices.settle("size", Size(small[-1], small[-2]), "from the graph")
+        return super().size(picture)
 
     def decode(self, outputs: Outputs, view: View | None) -> Result:
         """The output of one run at the model's size, brought back to the picture's."""

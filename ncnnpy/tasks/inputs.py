@@ -32,8 +32,12 @@ def take(source: Source, subject: Subject) -> Picture | dict[str, Any]:
         return Picture.of(source)
     if isinstance(source, Mapping):
         loaded = {blob: _load(value) for blob, value in source.items()}
-        if list(loaded) == subject.net.inputs[:1] == subject.net.inputs and isinstance(*loaded.values(), Picture):
-            return loaded[subject.input]  # type: ignore[return-value]
+        if (
+            len(loaded) == 1
+            and list(loaded) == subject.net.inputs
+            and isinstance(only := loaded[subject.input], Picture)
+        ):
+            return only
         return {blob: _fed(blob, value, subject) for blob, value in loaded.items()}
     match _load(source):
         case Picture() as picture:
@@ -57,7 +61,7 @@ def _load(source: Single) -> Picture | Array | dict[str, Array]:
         except (OSError, ValueError) as error:  # Pillow reads a file's pixels only when they are needed.
             raise InputError(f"the picture is closed, damaged or truncated: {error}") from error
     if not isinstance(source, str | os.PathLike):
-        raise InputError(f"an input is a path, a Pillow image or a NumPy array, not a {type(source).__name__}")
+        raise InputError(f"an input is a path, a Pillow image or a NumPy array, not {type(source).__name__}")
     path = Path(source)
     return _read_arrays(path) if path.suffix.lower() in (".npy", ".npz") else read_picture(path)
 

@@ -18,7 +18,7 @@ from ncnnpy.net import Net
 from ncnnpy.tasks.choices import Choices
 from ncnnpy.tasks.pictures.fitting import with_channels
 from ncnnpy.tasks.settings import Pixel, Settings, Size
-from ncnnpy.tasks.survey import PROBE, Survey, endings, first_channels
+from ncnnpy.tasks.survey import Survey, endings, first_channels
 
 Outputs = Mapping[str, Array]
 Progress = Callable[[int, int], None]
@@ -82,7 +82,7 @@ class Subject:
 
     def layout(self, size: Size | None = None) -> Layout:
         """The layout for an input of `size`, by default a typical one. Raises ShapeError."""
-        size = size or self.choices.settled.size or self.graph_size or PROBE
+        size = size or self.choices.settled.size or self.graph_size or self.survey.typical_size
         known = self.survey.shapes(size)
         if known is None:
             self._refuse(size)
@@ -131,8 +131,7 @@ class Subject:
 
     def forget_plans(self) -> None:
         """Give back the device memory that earlier sizes hold."""
-        with self.net._lock:
-            self.net._plans.clear()
+        self.net._engine.forget_plans()
 
 
 class OverBudgetError(DeviceError):

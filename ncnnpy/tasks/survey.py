@@ -16,7 +16,11 @@ from ncnnpy.tasks.settings import MAX_SIDE, Size
 
 # Every usual stride and patch size divides this side.
 PROBE = Size(448, 448)
+GROWTH = 384
 
+# Some graphs need a multiple of 128, and unpadded ones a certain remainder.
+_PROBE_SIDES = (PROBE.width, 384, 388, 392, 396)
+_TEXT_LINES = (Size(320, 48), Size(320, 32))
 _USUAL_SIDES = (224, 256, 640, 320, 416, 512, 384, 112, 128, 96, 64, 32, 28, 48, 227, 299, 300, *range(160, 1312, 32))
 _MOVERS = {"Concat", "Crop", "ExpandDims", "Flatten", "Noop", "Permute", "Reshape", "Slice", "Split", "Squeeze"}
 _FUSED_SIGMOID = 4
@@ -73,13 +77,16 @@ class Survey:
         handed_on = (x for layer in self._layers if not unknown.isdisjoint(layer.tops) for x in layer.bottoms)
         self._wanted = [x for x in dict.fromkeys([*outputs, *handed_on]) if x not in unknown]
         self.declared = declared_size(model.inputs[blob])
+        self._lowered = lru_cache(4)(self._lower)
         self.shapes = lru_cache(256)(self._shapes)
 
     def graph(self, size: Size, wanted: Sequence[str] | None = None) -> Graph:
         """The primitives for an input of `size`. Raises ShapeError."""
-        wanted = wanted or self._wanted
-        form = Form(self._blob, (self._channels, size.height, size.width), pixels=None)
-        return lower_request(needed(self._model, [self._blob], wanted), Request((form,), tuple(wanted)), wanted)
+        return self._lowered(size, tuple(wanted or self._wanted))
+
+    def _lower(self, size: Size, wanted: tuple[str, ...]) -> Graph:
+        form = Form(self._blob, (self._channels, size.height, size.width))
+        return lower_request(needed(self._model, [self._blob], wanted), Request((form,), wanted), wanted)
 
     def _shapes(self, size: Size) -> dict[str, Shape] | None:
         """The shapes of the outputs for an input of `size`, or None if the graph cannot take that."""
@@ -93,11 +100,21 @@ class Survey:
         return self.shapes(size) is not None
 
     @cached_property
+    def free_side(self) -> int | None:
+        """The side of a square that the graph takes, and takes again when it is `GROWTH` longer."""
+        return next((n for n in _PROBE_SIDES if all(self.takes(Size(x, x)) for x in (n, n + GROWTH))), None)
+
+    @property
+    def typical_size(self) -> Size:
+        return Size(self.free_side, self.free_side) if self.free_side else PROBE
+
+    @cached_property
     def fixed_size(self) -> Size | None:
         """The size that the graph is built for, if it takes no other."""
-        if self.takes(PROBE) and self.takes(Size(PROBE.width + 64, PROBE.height + 64)):
+        if self.free_side:
             return None
-        candidates = [self.declared, *self._sizes_by_reshapes(), *(Size(side, side) for side in _USUAL_SIDES)]
+        squares = (Size(side, side) for side in _USUAL_SIDES)
+        candidates = [self.declared, *self._sizes_by_reshapes(), *_TEXT_LINES, *squares]
         return next((size for size in candidates if size and self.takes(size)), None)
 
     def nearest(self, size: Size, least_multiple: int = 1) -> Size:

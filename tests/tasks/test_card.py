@@ -37,7 +37,7 @@ def test_every_setting_is_read(tmp_path, encoding, line_end):
         mean=(104, 117.5, 123),
         norm=(1 / 255,),
         task=TaskName.CLASSIFY,
-        labels=Labels(("a", "b"), tmp_path / "names.txt"),
+        labels=Labels(("a", "b"), str(tmp_path / "names.txt"), tmp_path / "names.txt"),
     )
 
 

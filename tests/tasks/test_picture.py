@@ -1,10 +1,13 @@
+import ncnn
 import numpy as np
 import pytest
+import tifffile
 from PIL import ExifTags, Image
 
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.picture import prepare, read_picture
-from ncnnpy.tasks.resolve import resolve
+from ncnnpy.tasks.pictures.fitting import fitted, with_channels
+from ncnnpy.tasks.pictures.reading import read_picture
+from ncnnpy.tasks.pictures.resizing import resized_as_opencv
 from ncnnpy.tasks.settings import Fit, Pixel, Settings, Size
 
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
@@ -18,8 +21,9 @@ def fed(tmp_path):
 
     def fed(image, name="a.png", settings=None, **save_options):
         image.save(tmp_path / name, **save_options)
-        recipe, _ = resolve(settings or Settings(), None)
-        return prepare(read_picture(tmp_path / name), recipe).array
+        picture, given = read_picture(tmp_path / name), settings or Settings()
+        pixels, _ = fitted(picture, given.size or picture.size, given.fit or Fit.STRETCH)
+        return with_channels(pixels, (given.pixel or Pixel.RGB).channels) / (257 if picture.is_deep else 1)
 
     return fed
 
@@ -69,6 +73,20 @@ def test_letterbox_pads_with_gray(fed):
     np.testing.assert_array_equal(fed(PHOTO, settings=Settings(Size(8, 10), Fit.LETTERBOX)), expected)
 
 
+def test_a_letterbox_is_resized_to_the_bit_as_ncnn_resizes():
+    pixels = np.random.default_rng(0).integers(0, 256, (61, 97, 3), np.uint8)
+    expected = ncnn.Mat.from_pixels_resize(pixels, ncnn.Mat.PixelType.PIXEL_RGB, 97, 61, 40, 25)
+    np.testing.assert_array_equal(resized_as_opencv(pixels, Size(40, 25)), np.array(expected).transpose(1, 2, 0))
+
+
+@pytest.mark.parametrize("orientation", range(1, 9))
+def test_16_bit_colour_is_turned_as_8_bit_colour_is(tmp_path, orientation):
+    for name, pixels in (("deep.tif", RGB * np.uint16(257)), ("plain.tif", RGB)):
+        tifffile.imwrite(tmp_path / name, pixels, extratags=[(ExifTags.Base.Orientation, "H", 1, orientation)])
+    deep, plain = (read_picture(tmp_path / name).colour for name in ("deep.tif", "plain.tif"))
+    np.testing.assert_array_equal(deep, plain * np.uint16(257))
+
+
 def test_letterbox_keeps_a_row_of_a_very_thin_picture(fed):
     thin = Image.new("I;16", (400, 1), 65535)
     array = fed(thin, settings=Settings(Size(3, 3), Fit.LETTERBOX, Pixel.GRAY))
@@ -78,7 +96,7 @@ def test_letterbox_keeps_a_row_of_a_very_thin_picture(fed):
 @pytest.mark.parametrize(("alpha", "transparent"), [(255, False), (254, True)])
 def test_only_real_transparency_is_reported(tmp_path, alpha, transparent):
     Image.new("RGBA", (2, 2), (1, 2, 3, alpha)).save(tmp_path / "a.png")
-    assert read_picture(tmp_path / "a.png").transparent is transparent
+    assert read_picture(tmp_path / "a.png").is_transparent is transparent
 
 
 @pytest.mark.parametrize(

@@ -5,7 +5,7 @@ import pytest
 
 from ncnnpy.errors import InputError
 from ncnnpy.tasks.files import atomic_write
-from ncnnpy.tasks.saving import destinations, save_outputs
+from ncnnpy.tasks.saving import Destination, save_outputs
 
 A, B = Path("photos/a.png"), Path("b.v2.jpg")
 
@@ -13,6 +13,11 @@ A, B = Path("photos/a.png"), Path("b.v2.jpg")
 @pytest.fixture(autouse=True)
 def in_empty_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
+
+
+def destinations(output, inputs):
+    destination = Destination.of(output, None, inputs)
+    return {path: destination.file_for(path, ".npz") for path in inputs}
 
 
 def test_one_input_goes_to_the_named_file():
@@ -28,7 +33,7 @@ def test_a_folder_gets_a_file_for_each_input(folder):
 @pytest.mark.parametrize(
     ("output", "inputs", "words"),
     [
-        ("out.png", [A], r"\.npz"),
+        ("out.doc", [A], r"\.png, .*\.npz"),
         ("out.npz", [A, B], "name a folder"),
         ("out", [A, Path("A.jpg")], "both"),
         ("plain", [A], "not a folder"),

@@ -1,8 +1,7 @@
 import pytest
 
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.resolve import Recipe, resolve
-from ncnnpy.tasks.settings import PARSERS, Fit, Pixel, Settings, Size
+from ncnnpy.tasks.settings import PARSERS, Fit, Pixel, Settings, Size, parse_bytes
 
 
 @pytest.mark.parametrize(
@@ -19,6 +18,9 @@ from ncnnpy.tasks.settings import PARSERS, Fit, Pixel, Settings, Size
         ("norm", "1/58.4, 1/57.1, .5", (1 / 58.4, 1 / 57.1, 0.5)),
         ("pixel", " BGR ", Pixel.BGR),
         ("fit", "Letterbox", Fit.LETTERBOX),
+        ("scale", "1.5x", 1.5),
+        ("range", "-1, 1", (-1, 1)),
+        ("keypoints", "17", (17, 3)),
     ],
 )
 def test_values_are_read_as_people_type_them(name, text, value):
@@ -38,6 +40,9 @@ def test_values_are_read_as_people_type_them(name, text, value):
         ("mean", "nan", "not a number"),
         ("norm", "1/0", "not a number"),
         ("pixel", "rgba", "rgb, bgr, gray"),
+        ("conf", "50", "between 0 and 1"),
+        ("tile", "0", "whole number from 8"),
+        ("range", "1,1", "black and white"),
     ],
 )
 def test_bad_values_are_refused(name, text, words):
@@ -51,23 +56,6 @@ def test_the_stronger_source_wins_setting_by_setting():
     assert flags.over(card) == Settings(size=Size(1, 2), mean=(0.0,), pixel=Pixel.BGR)
 
 
-def test_defaults_are_all_stated():
-    recipe, assumed = resolve(Settings(), None)
-    assert recipe == Recipe(None, Fit.STRETCH, Pixel.RGB, (0, 0, 0), (1 / 255,) * 3)
-    assert assumed == ["the picture's own --size", "--pixel rgb", "--mean 0", "--norm 1/255"]
-
-
-def test_the_graph_gives_size_and_channels():
-    recipe, assumed = resolve(Settings(), (1, 32, 100))
-    assert recipe == Recipe(Size(width=100, height=32), Fit.STRETCH, Pixel.GRAY, (0,), (1 / 255,))
-    assert assumed[:3] == ["--size 100x32 (from the graph)", "--fit stretch", "--pixel gray"]
-
-
-def test_given_settings_beat_the_graph_and_are_not_stated():
-    settings = Settings(Size(8, 6), Fit.CROP, Pixel.BGR, (1, 2, 3), (2,))
-    assert resolve(settings, (1, 32, 100)) == (Recipe(Size(8, 6), Fit.CROP, Pixel.BGR, (1, 2, 3), (2, 2, 2)), [])
-
-
-def test_three_means_do_not_suit_gray():
-    with pytest.raises(InputError, match="mean has 3 numbers"):
-        resolve(Settings(pixel=Pixel.GRAY, mean=(1, 2, 3)), None)
+@pytest.mark.parametrize(("text", "count"), [("256M", 256 << 20), ("1.5 GiB", 3 << 29), ("64kb", 65536), ("100", 100)])
+def test_amounts_of_memory(text, count):
+    assert parse_bytes(text) == count

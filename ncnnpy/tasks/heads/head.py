@@ -55,6 +55,11 @@ def grid_shape(size: Size, stride: int) -> tuple[int, int]:
     return -(-size.height // stride), -(-size.width // stride)
 
 
+def distinct_strides(size: Size) -> list[int]:
+    """The usual strides, without those whose grid is no smaller than the one before."""
+    return [stride for stride in STRIDES if grid_shape(size, stride) != grid_shape(size, stride // 2)]
+
+
 def cell_count(size: Size, strides: Iterable[int]) -> int:
     return sum(rows * columns for rows, columns in (grid_shape(size, stride) for stride in strides))
 

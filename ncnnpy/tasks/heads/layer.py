@@ -15,10 +15,12 @@ def match(layout: Layout, size: Size) -> Head | None:
     if not blobs:
         return None
     # SSD's class 0 is the background. The YOLO layers have no such class, and add 1 to look the same.
-    shift = 0 if "DetectionOutput" in layout.endings[blobs[0]] else 1
+    is_ssd = "DetectionOutput" in layout.endings[blobs[0]]
+    shift = 0 if is_ssd else 1
 
     def decode(outputs: Outputs) -> Candidates:
         rows = np.concatenate([outputs[blob].reshape(-1, 6) for blob in blobs])
         return Candidates(rows[:, 2:] * (*size, *size), rows[:, 1], rows[:, 0].astype(np.intp) - shift, rows[:, :0])
 
-    return Head(HeadName.LAYER, decode, classes=None, fit=Fit.STRETCH, iou=None)
+    # Darknet trains on pictures stretched every way. SSD's priors miss what is squeezed much.
+    return Head(HeadName.LAYER, decode, classes=None, fit=Fit.LETTERBOX if is_ssd else Fit.STRETCH, iou=None)

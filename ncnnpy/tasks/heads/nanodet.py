@@ -8,7 +8,16 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.graph.node import Shape
-from ncnnpy.tasks.heads.head import STRIDES, Candidates, Head, cell_count, cells, distances, grid_shape, pyramid_of
+from ncnnpy.tasks.heads.head import (
+    Candidates,
+    Head,
+    cell_count,
+    cells,
+    distances,
+    distinct_strides,
+    grid_shape,
+    pyramid_of,
+)
 from ncnnpy.tasks.scores import sigmoid
 from ncnnpy.tasks.settings import Fit, HeadName, Size
 from ncnnpy.tasks.subject import Layout, Outputs
@@ -43,7 +52,7 @@ def _joined(layout: Layout, size: Size) -> Head | None:
 def _by_level(layout: Layout, size: Size) -> Head | None:
     """Two outputs for each level, of which the scores come from a sigmoid."""
     levels: dict[int, tuple[str, str]] = {}
-    for stride in STRIDES:
+    for stride in distinct_strides(size):
         blobs = [blob for blob, shape in layout.shapes.items() if _columns(shape, size, stride)]
         squashed = [blob for blob in blobs if "Sigmoid" in layout.endings[blob]]
         if len(blobs) == 2 and len(squashed) == 1:

@@ -15,6 +15,7 @@ from ncnnpy.tasks.heads.head import (
     cell_count,
     cells,
     corners,
+    distinct_strides,
     grid_shape,
     pyramid_of,
 )
@@ -68,7 +69,10 @@ def _decoded(layout: Layout, size: Size) -> Head | None:
 def _by_level(layout: Layout, size: Size) -> Head | None:
     """An output for each level, cut off before the anchors are applied."""
     levels = {
-        stride: blob for stride in STRIDES for blob, shape in layout.shapes.items() if _columns(shape, size, stride) > 5
+        stride: blob
+        for stride in distinct_strides(size)
+        for blob, shape in layout.shapes.items()
+        if _columns(shape, size, stride) > 5
     }
     widths = {_columns(layout.shapes[blob], size, stride) for stride, blob in levels.items()}
     if not 1 < len(levels) == len(layout.shapes) or len(widths) != 1:

@@ -9,7 +9,7 @@ from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.tasks.pictures.picture import Picture
-from ncnnpy.tasks.pictures.resizing import resized, sampled, whole_levels
+from ncnnpy.tasks.pictures.resizing import resized, resized_as_opencv, sampled, whole_levels
 from ncnnpy.tasks.settings import Fit, Size
 
 # The grey that YOLO models are trained with.
@@ -56,9 +56,8 @@ def fitted(picture: Picture, size: Size, fit: Fit) -> tuple[Array, View]:
 
     inner = Size(*(max(1, round(length * min(scales))) for length in own))
     left, top = (size.width - inner.width) // 2, (size.height - inner.height) // 2
-    xs, ys = ((np.arange(count) + 0.5) * length / count for count, length in zip(inner, own, strict=True))
     pixels = np.full((*size[::-1], colour.shape[2]), LETTERBOX_GRAY * (257 if picture.is_deep else 1), colour.dtype)
-    pixels[top : top + inner.height, left : left + inner.width] = whole_levels(sampled(colour, ys, xs), colour.dtype)
+    pixels[top : top + inner.height, left : left + inner.width] = resized_as_opencv(colour, inner)
     return pixels, View(picture, size, inner, (left, top))
 
 

@@ -20,6 +20,24 @@ def resized(pixels: Array, size: Size, method: Image.Resampling = Image.Resampli
     return np.dstack([whole_levels(np.asarray(plane), pixels.dtype) for plane in planes])
 
 
+def resized_as_opencv(pixels: Array, size: Size) -> Array:
+    """Bilinear as OpenCV and ncnn do it, to the last bit: four pixels for each, with weights of 11 bits."""
+    (ys, row_weights), (xs, column_weights) = _taps(pixels.shape[0], size.height), _taps(pixels.shape[1], size.width)
+    total = np.full((size.height, size.width, pixels.shape[2]), 2, np.int64 if pixels.itemsize > 1 else np.int32)
+    for y, weight in zip(ys, row_weights, strict=True):
+        rows = pixels[y].astype(total.dtype)
+        across = rows.take(xs[0], 1) * column_weights[0, :, None] + rows.take(xs[1], 1) * column_weights[1, :, None]
+        total += (across >> 4) * weight[:, None, None] >> 16
+    return (total >> 2).astype(pixels.dtype)
+
+
+def _taps(length: int, count: int) -> tuple[Array, Array]:
+    """The two neighbours of each of `count` places along an axis, and their weights: both (2, count)."""
+    before, share = np.divmod(((np.arange(count) + 0.5) * (length / count) - 0.5).astype(np.float32), 1)
+    neighbours = np.stack([before, before + 1]).clip(0, length - 1).astype(np.intp)
+    return neighbours, np.rint(np.stack([1 - share, share]) * 2048).astype(np.int32)
+
+
 def sampled(values: Array, ys: Array, xs: Array) -> Array:
     """`values` at each pair of a y and an x, from the four pixels around it. The first pixel's centre is at 0.5."""
     for axis, places in enumerate((ys, xs)):
@@ -32,4 +50,4 @@ def sampled(values: Array, ys: Array, xs: Array) -> Array:
 
 
 def whole_levels(values: Array, dtype: np.dtype[np.unsignedinteger]) -> Array:
-    return np.rint(values).clip(0, np.iinfo(dtype).max).astype(dtype)  # type: ignore[no-any-return]
+    return np.rint(values).clip(0, np.iinfo(dtype).max).astype(dtype)
