@@ -4,9 +4,11 @@ WITH_VULKAN := $(BIN)/python tools/with_vulkan.py
 
 .PHONY: demo test lint shaders
 
-# Classify a handwritten digit with the model in models/.
+# Run the three models in models/, and write their pictures into build/demo/.
 demo: .venv/installed
 	$(BIN)/ncnnpy run models/digits/digits.param models/digits/input.png
+	$(BIN)/ncnnpy run models/shapes models/shapes/input.png -o build/demo/shapes.png
+	$(BIN)/ncnnpy run models/upscaler models/upscaler/input.png -o build/demo/upscaled.png
 
 # Every check. Vulkan tests run on lavapipe, which is installed into .vulkan/ on first use.
 test: lint
@@ -30,6 +32,16 @@ check-pnnx: .venv-pnnx/installed
 .venv-pnnx/installed: setup.cfg
 	$(PYTHON) -m venv .venv-pnnx
 	.venv-pnnx/bin/python -m pip install --quiet --editable . torch==2.14.1 torchvision==0.29.1 pnnx timm transformers
+	@touch $@
+
+# Optional: compare with Ultralytics' predictor on fresh exports. It installs several gigabytes.
+.PHONY: check-ultralytics
+check-ultralytics: .venv-ultralytics/installed
+	.venv-ultralytics/bin/python tools/check_ultralytics.py $(ARGS)
+
+.venv-ultralytics/installed: setup.cfg
+	$(PYTHON) -m venv .venv-ultralytics
+	.venv-ultralytics/bin/python -m pip install --quiet --editable . torch==2.14.1 torchvision==0.29.1 ultralytics==8.4.190 pnnx ncnn
 	@touch $@
 
 $(BIN)/python:
