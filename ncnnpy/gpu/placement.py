@@ -15,8 +15,8 @@ from ncnnpy.gpu.target import Target
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Graph, Node, Shape
 
-_SMALL = 1 << 14
-"""A tensor of so few elements may be written in any order, even across the bus."""
+_SMALL, _TINY = 1 << 14, 1 << 8
+"""Tensors of so few elements may be written in any order, on the device and across the bus, sooner than copied."""
 
 
 def view(layout: Layout, node: Node) -> Layout | None:
@@ -110,16 +110,16 @@ class Placement:
 
     def _suits(self, node: Node, home: Layout) -> bool:
         natural, private = self.natural[node], self._graph.uses[node] == 1
+        flexible = isinstance(node.op, (ops.Map, ops.View, ops.Concat))
         if home.storage.place is Place.DOWNLOAD:
-            # Nothing is read back across the bus, and what is written across it should be in whole lines.
-            in_lines = isinstance(node.main, (ops.Normalize, ops.Softmax)) and home.is_contiguous(natural.inner)
-            flexible = isinstance(node.op, (ops.Map, ops.View, ops.Concat))
-            return private and (flexible or in_lines or node.size <= _SMALL)
+            # Nothing is read back across the bus, and scattered writes across it are fifty times slower than lines.
+            long_rows = isinstance(node.main, (ops.Normalize, ops.Softmax)) and node.shape[natural.inner] >= 64
+            in_lines = home.has_vectors(natural.inner, 4) and (long_rows or node.size <= _SMALL)
+            return private and (flexible or in_lines or node.size <= _TINY)
         if home.storage.element is not self._target.element(node.dtype):
             return False
         if not private:
             return home.has_vectors(natural.inner, ALIGNMENT)
-        flexible = isinstance(node.op, (ops.Map, ops.View, ops.Concat))
         return flexible or abs(home.strides[natural.inner]) <= 4 or node.size <= _SMALL
 
 

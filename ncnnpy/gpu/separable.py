@@ -19,6 +19,8 @@ from ncnnpy.graph.node import DType, Graph, Node, Private
 
 _FP16_MAX = 65504.0
 _MAX_TAPS = 25
+_MAX_FILTERS = 12_000
+"""The weights of a depthwise convolution, which one workgroup has to go through."""
 _TERMS_PER_CORE = 90_000
 """Each 64 output channels work the depthwise sums out anew. Beyond this, that costs more than a dispatch."""
 
@@ -51,7 +53,11 @@ def fuse_separable(graph: Graph, target: Target) -> Graph:
         x, filters = first.inputs[:2]
         channels, _, height, width = filters.shape
         terms = first.size * height * width * math.ceil(node.shape[1] / 64)
-        if not first.op.groups == channels == x.shape[1] > 1 or height * width > _MAX_TAPS:
+        if (
+            not first.op.groups == channels == x.shape[1] > 1
+            or height * width > _MAX_TAPS
+            or filters.size > _MAX_FILTERS
+        ):
             return None
         if terms > _TERMS_PER_CORE * target.limits.cores or any(link.dtype is not DType.FLOAT for link in chain):
             return None

@@ -17,6 +17,9 @@ class Problem(NamedTuple):
     depthwise_taps: int = 0
     """Of a depthwise convolution that is worked out on the way in."""
 
+    def __str__(self) -> str:
+        return f"{'depthwise+' * bool(self.depthwise_taps)}{self.rows}x{self.columns}x{self.taps}*{self.channels}"
+
 
 class Tile(NamedTuple):
     """Each worker makes m by n units. On matrix units a worker is a subgroup, and otherwise a thread."""

@@ -80,7 +80,7 @@ def cast(x: Node, dtype: DType) -> Node:
 def reshape(x: Node, shape: Shape) -> Node:
     if math.prod(shape) != x.size or min(shape) < 1:
         raise ShapeError(f"{x.shape[1:]} cannot be reshaped to {shape[1:]}")
-    if type(x.op) is ops.Reshape:
+    if type(x.op) is ops.Reshape and shape != x.shape:
         x = x.inputs[0]
     return x if shape == x.shape else Node(ops.Reshape(), (x,), shape, x.dtype)
 

@@ -230,6 +230,6 @@ def _emit(
             gate=gate,
             problem=problem,
             flops=2 * problem.channels * (result.size * problem.taps + problem.rows * problem.depthwise_taps),
-            note=f"{problem.rows}x{problem.columns}x{problem.taps}*{problem.channels} {tile}{' +depthwise' * bool(problem.depthwise_taps)}",
+            note=f"{problem} {tile}",
         )
     )
