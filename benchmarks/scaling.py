@@ -59,7 +59,7 @@ def most_alive(schedule: Schedule) -> int:
 
 
 def planning_ms(net: ncnnpy.Net, feed: Feed) -> float:
-    net._plans.clear()
+    net._engine.forget_plans()
     started = time.perf_counter()
     net.plan(feed)
     return (time.perf_counter() - started) * 1e3

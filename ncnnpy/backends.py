@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Protocol
@@ -14,6 +15,7 @@ from ncnnpy.cpu import CpuBackend
 from ncnnpy.errors import DeviceError, InputError
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.graph.node import Graph
+from ncnnpy.selftest import passes_self_test, verdict_file
 from ncnnpy.vk.adapters import KINDS, Adapter, adapters
 
 PRECISIONS = ("fp32", "fp16-storage", "fp16")
@@ -74,17 +76,43 @@ def why_no_gpu() -> str | None:
     return "the only Vulkan device is a software one" if kinds == {"software"} else None
 
 
+def is_auto(choice: str) -> bool:
+    return _plain(choice) == "auto"
+
+
+def fastest_precision(adapter: Adapter) -> str:
+    """A software device only emulates fp16, which makes it the slower choice there."""
+    return "fp16" if adapter.limits.fp16_storage and adapter.kind != "software" else "fp32"
+
+
 def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
-    precision = str(precision).strip().lower()
+    """A back end that has passed its self-test. What fails that is done without, unless it was asked for by name."""
+    precision = _plain(precision)
     if precision not in ("auto", *PRECISIONS):
         raise InputError(f"the precision must be auto, {', '.join(PRECISIONS)}, not {precision!r}")
-    adapter = _choose(str(device).strip().lower())
+    adapter = _choose(_plain(device))
     if adapter is None:
         return CpuBackend(), _CPU
-    if precision == "auto":
-        # A software device only emulates fp16, which makes it the slower choice there.
-        precision = "fp16" if adapter.limits.fp16_storage and adapter.kind != "software" else "fp32"
-    return GpuBackend(adapter, precision), _describe(adapter)
+    backend = GpuBackend(adapter, fastest_precision(adapter) if precision == "auto" else precision)
+    while not passes_self_test(backend):
+        wrong = f"{adapter.name} ({adapter.driver}) gave wrong answers in a self-test of"
+        again = f"Update the driver, or delete {verdict_file(backend)} to test again"
+        if backend.target.fragments:
+            warnings.warn(f"{wrong} its matrix units, which are switched off. {again}", RuntimeWarning, stacklevel=3)
+            backend = GpuBackend(adapter, backend.precision, matrices=False)
+        elif backend.target.fp16 and precision == "auto":
+            warnings.warn(f"{wrong} fp16, so models run in fp32. {again}", RuntimeWarning, stacklevel=3)
+            backend = GpuBackend(adapter, "fp32")
+        elif not backend.target.fp16 and is_auto(device):
+            warnings.warn(f"{wrong} fp32, so models run on the CPU. {again}", RuntimeWarning, stacklevel=3)
+            return CpuBackend(), _CPU
+        else:
+            raise DeviceError(f"{wrong} {backend.precision}. {again}")
+    return backend, _describe(adapter)
+
+
+def _plain(choice: str) -> str:
+    return str(choice).strip().lower()
 
 
 def _adapters() -> tuple[Adapter, ...]:

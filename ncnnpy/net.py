@@ -2,30 +2,28 @@
 
 from __future__ import annotations
 
-import threading
-from collections import OrderedDict
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
-from ncnnpy import backends, cpu
+from ncnnpy import backends
 from ncnnpy.arrays import Array
-from ncnnpy.backends import Backend, DeviceInfo
+from ncnnpy.backends import DeviceInfo
+from ncnnpy.engine import Engine
 from ncnnpy.errors import InputError, nearest
-from ncnnpy.feeds import Form, examine
+from ncnnpy.feeds import AsPixels, Form, examine
 from ncnnpy.format.weights import SeededWeights
-from ncnnpy.graph import passes
 from ncnnpy.graph.build import BatchError
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.custom import CustomLayers, layer_types
+from ncnnpy.layers.lowering import keep_in_fp32
 from ncnnpy.layers.model import File, Model, read_model
 from ncnnpy.plan import Arrays, Output, Plan, Request, blob_of
 from ncnnpy.streaming import in_flight
+from ncnnpy.vk.api import OutOfMemoryError
 
 Feed = Mapping[Any, Any]
-
-_MAX_PLANS = 16
 
 
 def load(
@@ -34,30 +32,34 @@ def load(
     device: str = "auto",
     precision: str = "auto",
     custom_layers: CustomLayers | None = None,
+    *,
+    keep_fp32: Iterable[str] = (),
 ) -> Net:
     """Read a model. `param` and `weights` are paths or bytes; `weights` defaults to the .bin beside the .param.
 
     `device` is "auto", "cpu", "vulkan" or "vulkan:N"; `precision` is "auto", "fp32", "fp16-storage" or "fp16".
     `custom_layers` maps layer types to subclasses of `ncnnpy.custom.Layer`, or to functions of NumPy arrays.
+    `keep_fp32` names layers, or runs of them as "first..last", that work in fp32 whatever the precision.
     """
     model = read_model(param, weights, layer_types(custom_layers))
+    keep_in_fp32(model, keep_fp32)
     backend, info = backends.open_backend(device, precision)
-    fell_back = info.id == "cpu" and device.strip().lower() == "auto"
-    return Net(model, backend, info, backends.why_no_gpu() if fell_back else None)
+    fell_back = info.id == "cpu" and backends.is_auto(device)
+    reason = (backends.why_no_gpu() or "the GPU failed its self-test") if fell_back else None
+    return Net(model, Engine(model, backend, info.id, may_widen=backends.is_auto(precision)), info, reason)
 
 
 class Net:
-    """A model on a device. Get one from `load`."""
+    """A model on a device. Get one from `load`. Any number of threads may use it at once."""
 
-    def __init__(self, model: Model, backend: Backend, device: DeviceInfo, fallback_reason: str | None = None) -> None:
+    def __init__(self, model: Model, engine: Engine, device: DeviceInfo, fallback_reason: str | None = None) -> None:
         self.device = device
         self.fallback_reason = fallback_reason
         """Why device "auto" took the CPU, if it did."""
         self._model = model
-        self._backend = backend
-        self._passes = passes.pipeline(cpu.evaluate, backend.expand)
-        self._plans: OrderedDict[Request, Plan] = OrderedDict()
-        self._lock = threading.Lock()
+        self._engine = engine
+        self._largest_batches: dict[tuple[Form, ...], int] = {}
+        """For the shapes of which a larger batch did not fit in memory."""
 
     @property
     def inputs(self) -> list[str]:
@@ -79,7 +81,18 @@ class Net:
 
     @property
     def precision(self) -> str:
-        return self._backend.precision
+        """The one in use. Under "auto" it changes to "fp32" once a value has overflowed fp16."""
+        return self._engine.backend.precision
+
+    def close(self) -> None:
+        """Free the model's memory on the device. Results stay valid, and runs that have begun are finished."""
+        self._engine.close()
+
+    def __enter__(self) -> Net:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
 
     def __repr__(self) -> str:
         return f"<Net: {len(self._model.layers)} layers on {self.device.name}, {self.precision}>"
@@ -87,7 +100,8 @@ class Net:
     def run(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Arrays:
         """The `outputs`, by default the model's own, for arrays by blob name. Any blob may be fed or asked for."""
         forms, arrays = self._examine(feed)
-        return self._plan(Request(forms, self._wanted(outputs)))._run([[x] for x in arrays], self._go_on)[0]
+        request, inputs = Request(forms, self._wanted(outputs)), [[x] for x in arrays]
+        return self._engine.attempt(request, lambda plan: plan._run(inputs, self._go_on))[0]
 
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
         """One result for each feed. Feeds of equal shapes run as one batch."""
@@ -108,18 +122,25 @@ class Net:
 
     def plan(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Plan:
         """Compile for the shapes in `feed` without running, as the first `run` with them would."""
-        return self._plan(Request(self._examine(feed)[0], self._wanted(outputs)))
+        return self._engine.attempt(Request(self._examine(feed)[0], self._wanted(outputs)), lambda plan: plan)
 
     def _run_group(
         self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[Array]]
     ) -> list[Arrays]:
-        try:
-            plan = self._plan(Request(forms, wanted, len(samples)))
-        except BatchError:
-            if len(samples) == 1:
-                raise
-            return [result for sample in samples for result in self._run_group(forms, wanted, [sample])]
-        return plan._run(list(zip(*samples, strict=True)), self._go_on)
+        """As one batch if the model and the memory allow it, and else in smaller ones."""
+        size = self._largest_batches.get(forms, len(samples))
+        if size >= len(samples):
+            request, inputs = Request(forms, wanted, len(samples)), list(zip(*samples, strict=True))
+            try:
+                return self._engine.attempt(request, lambda plan: plan._run(inputs, self._go_on))
+            except (BatchError, OutOfMemoryError) as error:
+                if len(samples) == 1:
+                    raise
+                size = 1
+                if isinstance(error, OutOfMemoryError):
+                    size = self._largest_batches[forms] = (len(samples) + 1) // 2
+        parts = [samples[start : start + size] for start in range(0, len(samples), size)]
+        return [result for part in parts for result in self._run_group(forms, wanted, part)]
 
     def _go_on(self, blobs: Arrays, outputs: list[Output]) -> Arrays:
         """Run the layers that follow a host layer. Where that found nothing, so do they."""
@@ -145,11 +166,13 @@ class Net:
     def _wanted(self, outputs: Iterable[Any] | None) -> tuple[Output, ...]:
         if outputs is None:
             return self._model.outputs
-        wanted = [
-            x if isinstance(x, tuple) else self._blob(x, "output")
-            for x in ([outputs] if isinstance(outputs, str) else outputs)
-        ]
-        return tuple(dict.fromkeys(wanted))  # type: ignore[arg-type]
+        return tuple(dict.fromkeys(map(self._output, [outputs] if isinstance(outputs, str) else outputs)))
+
+    def _output(self, wanted: Any) -> Output:
+        if isinstance(wanted, AsPixels):
+            self._blob(wanted.blob, "output")
+            return wanted
+        return self._blob(wanted, "output")
 
     def _blob(self, name: Any, role: str) -> str:
         """A blob's name, checked. Those of a binary .param are numbers."""
@@ -163,13 +186,3 @@ class Net:
             f"there is no blob {blob!r}. The model's {role}s: {usual}. "
             f"The nearest of all its blobs: {nearest(blob, self._model.producers, 3)}"
         )
-
-    def _plan(self, request: Request) -> Plan:
-        with self._lock:
-            if plan := self._plans.get(request):
-                self._plans.move_to_end(request)
-                return plan
-            plan = self._plans[request] = Plan(self._model, request, self._backend, self._passes)
-            if len(self._plans) > _MAX_PLANS:
-                self._plans.popitem(last=False)
-            return plan

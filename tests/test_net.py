@@ -129,7 +129,7 @@ def test_a_batch_of_mixed_shapes_keeps_its_order(exact_target):
 def test_a_batch_shares_its_dispatches():
     net = CONVOLUTION.load("vulkan")
     net.run_batch([{"in": X}] * 5)
-    ((request, plan),) = net._plans.items()
+    ((request, plan),) = net._engine.plans.items()
     assert request.batch == 5
     assert plan.dispatches == net.plan({"in": X}).dispatches
 

@@ -40,7 +40,7 @@ class Workload:
         param = locate(model)
         self.model = model
         self.net = options.load_net(param, device, precision, seed)
-        if not isinstance(backend := self.net._backend, GpuBackend):
+        if not isinstance(backend := self.net._engine.backend, GpuBackend):
             raise DeviceError("this command times a Vulkan device's kernels; `ncnnpy bench` times the CPU")
         self.backend = backend
         self.shapes = input_shapes(self.net.declared_shapes, Settings(**settings).over(settings_beside(param)))
@@ -50,7 +50,7 @@ class Workload:
 
     def link(self) -> Linked:
         """Plan anew, for the back end's target as it now is."""
-        self.net._plans.clear()
+        self.net._engine.forget_plans()
         program = self.net.plan(self.feed)._program
         assert isinstance(program, GpuProgram)
         return program.linked

@@ -10,7 +10,7 @@ from __future__ import annotations
 import struct
 
 from ncnnpy.errors import ModelError
-from ncnnpy.format.param import MAGIC, OLD_ARRAY_KEY, Bits, LayerLine, Value
+from ncnnpy.format.param import MAGIC, OLD_ARRAY_KEY, Bits, LayerLine, Value, check_layer_count
 from ncnnpy.format.source import Source
 
 LAYER_TYPES = """
@@ -67,8 +67,7 @@ class _Words:
 def parse_binary(source: Source) -> list[LayerLine]:
     words = _Words(source)
     _, count, _ = words.ints(3)
-    if count < 1:
-        raise ModelError(f"{source.name} declares {count} layers")
+    check_layer_count(source.name, count)
     lines = []
     for index in range(count):
         kind, bottom_count, top_count = words.ints(3)

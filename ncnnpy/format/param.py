@@ -22,10 +22,11 @@ from ncnnpy.format.source import Source
 
 MAGIC = 7767517
 OLD_ARRAY_KEY = -23300
+MAX_LAYERS = 100_000
 
-_WORD = re.compile(r'(?:-?\d+="[^"]*"|[^ \t])+')
+_WORD = re.compile(r'(?:-?\d{1,9}="[^"]*"|[^ \t])+')
 _WHOLE = re.compile(r"[-+]?\d{1,18}", re.ASCII)
-_REAL = re.compile(r"[-+]?((\d+\.?\d*|\.\d+)(e[-+]?\d+)?|inf|nan)", re.ASCII | re.IGNORECASE)
+_REAL = re.compile(r"[-+]?((\d+(\.\d*)?|\.\d+)(e[-+]?\d+)?|inf|nan)", re.ASCII | re.IGNORECASE)
 
 
 class Bits(NamedTuple):
@@ -51,9 +52,7 @@ class LayerLine:
 
 
 def parse_text(source: Source) -> list[LayerLine]:
-    text, _ = webencodings.decode(
-        source.data, "utf-8", errors="surrogateescape" if b"\0" not in source.data else "replace"
-    )
+    text, _ = webencodings.decode(source.data, "utf-8", errors="backslashreplace")
     rows = [
         (number, words) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if (words := _WORD.findall(line))
     ]
@@ -66,13 +65,17 @@ def parse_text(source: Source) -> list[LayerLine]:
         raise ModelError(f"{source.name}: the second line should hold the counts of layers and blobs")
     # ncnn trusts the layer count, and real files have lines past it. The blob count is often wrong, and is not needed.
     count = int(rows[1][1][0])
-    if count < 1:
-        raise ModelError(f"{source.name}: line {rows[1][0]} declares {count} layers")
+    check_layer_count(f"{source.name}: line {rows[1][0]}", count)
     if len(rows) - 2 < count:
         raise ModelError(
             f"{source.name} is truncated: it ends at line {rows[-1][0]}, after {len(rows) - 2} of {count} layers"
         )
     return [_layer(f"{source.name}, line {number}", words) for number, words in rows[2 : 2 + count]]
+
+
+def check_layer_count(place: str, count: int) -> None:
+    if not 1 <= count <= MAX_LAYERS:
+        raise ModelError(f"{place} declares {count} layers; a model has 1 to {MAX_LAYERS:,}")
 
 
 def _layer(place: str, words: list[str]) -> LayerLine:

@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import os
+import stat
 from dataclasses import dataclass, field
 from pathlib import Path
 
 from ncnnpy.errors import ModelError
+
+MAX_BYTES = {".param": 32 << 20, ".bin": 16 << 30}
 
 _IMPOSTORS = {
     b"version https://git-lfs": "a Git LFS pointer; fetch the real file with `git lfs pull`",
@@ -27,13 +30,21 @@ class Source:
     def read(cls, origin: str | os.PathLike[str] | bytes, kind: str) -> Source:
         """From a path, or from the contents themselves."""
         if isinstance(origin, (bytes, bytearray, memoryview)):
-            return cls(f"the {kind} given as bytes", bytes(origin))
+            _check_size(name := f"the {kind} given as bytes", kind, memoryview(origin).nbytes)
+            return cls(name, bytes(origin))
         if not isinstance(origin, (str, os.PathLike)) or {"\0", "\n"} & set(os.fspath(origin)):
             raise ModelError(f"the {kind} must be a path or bytes, not {origin!r:.40}")
+        name, path = os.fspath(origin), Path(origin)
         try:
-            return cls(os.fspath(origin), Path(origin).read_bytes())
+            status = path.stat()
+            if not stat.S_ISREG(status.st_mode) and not stat.S_ISDIR(status.st_mode):
+                raise ModelError(f"{name}: cannot read the {kind}: it is a pipe or a device, which may never end")
+            _check_size(name, kind, status.st_size)
+            return cls(name, path.read_bytes())
         except OSError as error:
-            raise ModelError(f"{os.fspath(origin)}: cannot read the {kind}: {error.strerror}") from error
+            raise ModelError(f"{name}: cannot read the {kind}: {error.strerror}") from error
+        except MemoryError:
+            raise ModelError(f"{name}: cannot read the {kind}: it does not fit in memory") from None
 
     def error(self, problem: str) -> ModelError:
         """The error for a file that cannot be read. If it is plainly another kind of file, that is the cause."""
@@ -42,3 +53,9 @@ class Source:
         if not self.data:
             what = "empty (0 bytes)"
         return ModelError(f"{self.name} is {what}" if what else f"{self.name}: {problem}")
+
+
+def _check_size(name: str, kind: str, size: int) -> None:
+    if size > MAX_BYTES[kind]:
+        hint = "; were the .param and the .bin swapped?" if kind == ".param" else ""
+        raise ModelError(f"{name} has {size:,} bytes, and a {kind} may have {MAX_BYTES[kind] >> 20:,} MiB{hint}")

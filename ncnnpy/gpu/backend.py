@@ -8,7 +8,7 @@ from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.context import open_context
 from ncnnpy.gpu.expansion import expand
 from ncnnpy.gpu.linking import Linked
-from ncnnpy.gpu.program import GpuProgram
+from ncnnpy.gpu.program import GpuProgram, allocating
 from ncnnpy.gpu.schedule import schedule
 from ncnnpy.gpu.target import Target
 from ncnnpy.gpu.tuned import read_tuned
@@ -18,15 +18,18 @@ from ncnnpy.vk.adapters import Adapter
 
 
 class GpuBackend:
-    def __init__(self, adapter: Adapter, precision: str) -> None:
+    def __init__(self, adapter: Adapter, precision: str, matrices: bool = True) -> None:
         limits = adapter.limits
         if precision != "fp32" and not limits.fp16_storage:
             raise DeviceError(f"{adapter.name} cannot store fp16 values; use the precision fp32")
         self.precision = precision
         self._context = open_context(adapter)
-        fragments = self._context.fragments if precision == "fp16" and limits.matrix_size else None
-        usual = Target(limits, precision != "fp32", fragments)
-        self.tuned_path = self._context.cache / f"tuned-{precision}.json"
+        with self._context.device.in_use():
+            fragments = self._context.fragments if matrices and precision == "fp16" and limits.matrix_size else None
+        fp16_arithmetic = precision == "fp16" and "shaderFloat16" in limits.features
+        usual = Target(limits, precision != "fp32", fragments, fp16_arithmetic=fp16_arithmetic)
+        self.cache = self._context.cache
+        self.tuned_path = self.cache / f"tuned-{precision}.json"
         self.target = replace(usual, tuned=tuple(read_tuned(self.tuned_path, usual).items()))
         self._store = WeightStore(self._context.device, limits.binding_bytes)
 
@@ -34,4 +37,6 @@ class GpuBackend:
         return expand(graph, self.target)
 
     def compile(self, graph: Graph) -> GpuProgram:
-        return GpuProgram(Linked(schedule(graph, self.target), self.target, self._context, self._store))
+        plan = schedule(graph, self.target)
+        with allocating(self._context.device, plan):
+            return GpuProgram(Linked(plan, self.target, self._context, self._store))

@@ -18,16 +18,17 @@ from ncnnpy.vk.pipelines import STORAGE_BINDINGS, Pipelines, Recipe
 
 _SIDE_CONSTANT = 103
 
-_contexts: dict[Device, Context] = {}
+_contexts: dict[int, Context] = {}
 _opening = threading.Lock()
 
 
 def open_context(adapter: Adapter) -> Context:
+    """A context whose device was lost is replaced, and is freed with the last model that still refers to it."""
     device = open_device(adapter)
-    with _opening:
-        if device not in _contexts:
-            _contexts[device] = Context(device)
-        return _contexts[device]
+    with _opening, device.in_use():
+        if adapter.index not in _contexts or _contexts[adapter.index].device is not device:
+            _contexts[adapter.index] = Context(device)
+        return _contexts[adapter.index]
 
 
 class Context:

@@ -5,8 +5,10 @@ A run borrows a slot, which has all the memory that a run writes, so threads nev
 
 from __future__ import annotations
 
+import os
 import weakref
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -14,8 +16,9 @@ from ncnnpy.arrays import Array
 from ncnnpy.errors import PrecisionError
 from ncnnpy.gpu.layout import Layout, Place
 from ncnnpy.gpu.linking import Linked
+from ncnnpy.gpu.schedule import Schedule
 from ncnnpy.gpu.transfer import fill
-from ncnnpy.vk.api import OutOfMemoryError
+from ncnnpy.vk.api import DeviceLostError, OutOfMemoryError
 from ncnnpy.vk.commands import Commands
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import Buffer, Memory
@@ -24,9 +27,24 @@ _LEND_FROM_BYTES = 256 << 10
 _MAX_LANDINGS = 4
 
 
+@contextmanager
+def allocating(device: Device, plan: Schedule) -> Iterator[None]:
+    """Around making what a schedule needs. If memory runs out, the error says how much that is in all."""
+    try:
+        with device.in_use():
+            yield
+    except OutOfMemoryError as error:
+        needed = sum(x.size for x in plan.weights) + sum(map(sum, plan.pages.values()))
+        raise OutOfMemoryError(
+            f"the model needs {needed / 2**20:,.1f} MiB for this input, and {device.adapter.name} has "
+            f"{device.adapter.memory_bytes / 2**20:,.0f} MiB in all: {error}"
+        ) from error
+
+
 class GpuProgram:
     def __init__(self, linked: Linked) -> None:
         self.linked = linked
+        self._device = linked.context.device
         self._idle = [Slot(linked)]
 
     @property
@@ -38,10 +56,12 @@ class GpuProgram:
         return self.linked.weight_bytes + sum(self.linked.schedule.pages[Place.ARENA])
 
     def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
+        self._device.check()
         try:
             slot = self._idle.pop()
         except IndexError:
-            slot = Slot(self.linked)
+            with allocating(self._device, self.linked.schedule):
+                slot = Slot(self.linked)
         # A slot whose run is interrupted is not put back: the device may still be using it.
         results, overflowed = slot.run(inputs)
         self._idle.append(slot)
@@ -71,14 +91,15 @@ class Slot:
             fill(target, samples)
         self._overflowed[0] = 0
         landing, lend = self._landing() if self._lends else (self._landings[0], False)
-        landing.commands.run()
+        landing.run()
         return landing.lend() if lend else [array.copy() for array in landing.outputs], bool(self._overflowed[0])
 
     def _landing(self) -> tuple[Landing, bool]:
         """A landing that no earlier result uses, and whether it may be lent. The last one never is."""
         landing = next((landing for landing in self._landings if landing.is_free), None)
         if landing is None:
-            self._landings.append(landing := Landing(self))
+            with allocating(self.linked.context.device, self.linked.schedule):
+                self._landings.append(landing := Landing(self))
         return landing, self._landings.index(landing) < _MAX_LANDINGS - 1
 
 
@@ -100,6 +121,26 @@ class Landing:
         )
         self.commands.finish()
         self._loans: list[weakref.ref[Array]] = []
+        self._witness = self._word_written_last() if self.pages else None
+        self._mark = int.from_bytes(os.urandom(4), "little")
+
+    def _word_written_last(self) -> memoryview:
+        results = (step.dispatch.result for step in reversed(self._linked.steps))
+        result = next(x for x in results if x.storage.place is Place.DOWNLOAD)
+        page, start = self._linked.schedule.addresses[result.storage]
+        return (
+            self.pages[page].bytes().view(np.uint32)[(start + result.offset * result.storage.element.size) // 4 :].data
+        )
+
+    def run(self) -> None:
+        """A lost device may report work as done that it never did. A mark where the last dispatch writes shows that."""
+        if self._witness is None:
+            return
+        self._witness[0] = self._mark
+        self.commands.run()
+        if self._witness[0] == self._mark:
+            self._linked.context.device.lost = True
+            raise DeviceLostError("the device reported a run as done that wrote no results")
 
     @property
     def is_free(self) -> bool:

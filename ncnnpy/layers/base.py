@@ -43,6 +43,8 @@ class Layer:
         self.tops = line.tops
         self.arrays: dict[str, Array] = {}
         """The weights, as the .bin stores them."""
+        self.kept_in_fp32 = False
+        """Whether the user has asked that it reads, weighs and writes in fp32 in every precision."""
         self._place = line.place
         self._identity = object()
         declared = self.declared()

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Collection, Iterable, Mapping, Sequence
 
-from ncnnpy.errors import InputError, ShapeError
-from ncnnpy.graph import build
-from ncnnpy.graph.node import DType, origin
+from ncnnpy.errors import InputError, ShapeError, nearest
+from ncnnpy.graph import build, ops
+from ncnnpy.graph.node import DType, Node, origin
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.model import Model
@@ -22,6 +22,20 @@ def needed(model: Model, fed: Collection[str], wanted: Iterable[str]) -> list[La
             layers.append(layer)
             missing.update(blob for blob in layer.bottoms if blob not in fed)
     return layers[::-1]
+
+
+def keep_in_fp32(model: Model, names: Iterable[str]) -> None:
+    """Mark layers by name. "first..last" stands for those two and all between them in the .param."""
+    places = {layer.name: place for place, layer in enumerate(model.layers)}
+    for name in [names] if isinstance(names, str) else map(str, names):
+        ends = [name] if name in places else name.split("..", 1)
+        if unknown := [end for end in ends if end not in places]:
+            raise InputError(
+                f"there is no layer {unknown[0]!r} to keep in fp32; nearest: {nearest(unknown[0], places, 3)}"
+            )
+        first, last = sorted((places[ends[0]], places[ends[-1]]))
+        for place, layer in enumerate(model.layers):
+            layer.kept_in_fp32 |= first <= place <= last or layer.name == name
 
 
 def lower(layers: Sequence[Layer], fed: Mapping[str, Tensor], wanted: Iterable[str]) -> dict[str, Tensor]:
@@ -52,17 +66,33 @@ def _not_fed(blob: str) -> InputError:
     return InputError(f"the model needs input {blob!r}, which is missing or empty")
 
 
-def _narrowed(x: Tensor) -> Tensor:
-    return Tensor(build.cast(x.node, DType.FLOAT)) if x.dtype is DType.WIDE else x
+def _widened(x: Tensor) -> Tensor:
+    return x.wide() if x.dtype is DType.FLOAT else x
+
+
+def _narrowed(x: Tensor, inputs: Sequence[Tensor | None]) -> Tensor:
+    """A mere view of an input stays as that is stored, so that a Split does not undo keeping a layer in fp32."""
+    if x.dtype is not DType.WIDE or any(given and _viewed(given.node) is _viewed(x.node) for given in inputs):
+        return x
+    return Tensor(build.cast(x.node, DType.FLOAT))
+
+
+def _viewed(node: Node) -> Node:
+    while isinstance(node.op, ops.View):
+        node = node.inputs[0]
+    return node
 
 
 def _lower(layer: Layer, inputs: Sequence[Tensor | None]) -> list[Tensor | None]:
     try:
         with origin(layer.name):
+            if layer.kept_in_fp32:
+                inputs = [x and _widened(x) for x in inputs]
             results = layer.lower(*inputs)
             outputs = [results] if isinstance(results, Tensor) else results
             # A layer may work in fp32 inside; what it hands on is stored as the precision says.
-            blobs = outputs if layer.stays_wide else [x and _narrowed(x) for x in outputs]
+            wide = layer.stays_wide or layer.kept_in_fp32
+            blobs = outputs if wide else [x and _narrowed(x, inputs) for x in outputs]
     except ShapeError as error:
         shapes = " and ".join(str(x.shape) for x in inputs if x)
         raise type(error)(f"{layer} gets {shapes or 'no input'}: {error}") from error

@@ -13,7 +13,7 @@ from typing import TypeAlias
 from ncnnpy.errors import ModelError
 from ncnnpy.format.binary import is_binary, parse_binary
 from ncnnpy.format.param import LayerLine, parse_text
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import MAX_BYTES, Source
 from ncnnpy.format.weights import BinReader, SeededReader, SeededWeights
 from ncnnpy.graph.build import MAX_ELEMENTS
 from ncnnpy.layers.base import REGISTRY, Layer
@@ -53,24 +53,36 @@ class Model:
         return reached
 
 
-def read_model(param: File, weights: File | SeededWeights | None, types: Mapping[str, type[Layer]] = REGISTRY) -> Model:
+def read_layers(param: File, types: Mapping[str, type[Layer]] = REGISTRY) -> tuple[Layer, ...]:
+    """The layers of a .param, without their weights."""
     source = Source.read(param, ".param")
     lines = parse_binary(source) if is_binary(source) else parse_text(source)
     _check_types(source, lines, types)
     _check_blobs(lines)
     layers = tuple(types[line.type](line) for line in lines)
+    for layer in layers:
+        for weight in layer.stored():
+            if min(weight.shape) < 1 or math.prod(weight.shape) > MAX_ELEMENTS:
+                raise layer.error(f"its parameters give its {weight.name} the shape {weight.shape}")
+    return layers
+
+
+def read_model(param: File, weights: File | SeededWeights | None, types: Mapping[str, type[Layer]] = REGISTRY) -> Model:
+    layers = read_layers(param, types)
     wanted = [(layer, weight) for layer in layers for weight in layer.stored()]
-    for layer, weight in wanted:
-        if min(weight.shape) < 1 or math.prod(weight.shape) > MAX_ELEMENTS:
-            raise layer.error(f"its parameters give its {weight.name} the shape {weight.shape}")
     if weights is None and not wanted:
         return Model(layers)
     if isinstance(weights, SeededWeights):
+        if (size := 4 * sum(math.prod(weight.shape) for _, weight in wanted)) > MAX_BYTES[".bin"]:
+            raise ModelError(f"the layers declare {size:,} bytes of weights, more than a .bin may have")
         reader: BinReader | SeededReader = SeededReader(weights)
     else:
         reader = BinReader(Source.read(_beside(param) if weights is None else weights, ".bin"))
     for layer, weight in wanted:
-        layer.arrays[weight.name] = reader.read(weight, layer.name)
+        try:
+            layer.arrays[weight.name] = reader.read(weight, layer.name)
+        except MemoryError:
+            raise layer.error(f"its {weight.name} of shape {weight.shape} does not fit in memory") from None
     reader.finish()
     return Model(layers)
 

@@ -7,11 +7,14 @@ from functools import cache
 from typing import Any
 
 from ncnnpy.vk.api import Handle, Struct, call, listing, struct, text, texts, vk
+from ncnnpy.vk.features import FEATURES
 
 KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "software"}
 """By VkPhysicalDeviceType, best first."""
 
 _USUAL_CORES = {"discrete": 40, "integrated": 8, "virtual": 8, "software": 2}
+_SUBMIT_WORK_OF_A_CORE = {"discrete": 5e9, "integrated": 1e9, "virtual": 1e9, "software": 5e9}
+"""A quarter of a second's operations on a slow GPU of each kind. Software has no watchdog, only Ctrl-C to heed."""
 _PORTABILITY = "VK_KHR_portability_enumeration"
 
 
@@ -35,6 +38,15 @@ class Limits:
     fp16_storage: bool = True
     matrix_size: int = 0
     """The side of its square fp16 cooperative matrices with fp32 sums, or 0."""
+    submit_work: float = 8e9
+    """How many operations one submit may have."""
+    # Only users' kernels come near the rest.
+    grid: tuple[int, ...] = (65535, 65535, 65535)
+    local_size: tuple[int, ...] = (256, 256, 64)
+    push_bytes: int = 128
+    uniform_bytes: int = 16 << 10
+    features: tuple[str, ...] = ()
+    """Those in `vk.features` that it has."""
 
 
 @dataclass(frozen=True)
@@ -125,6 +137,12 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         software=kind == "software",
         fp16_storage=fp16_storage,
         matrix_size=_matrix_size(handle) if matrices else 0,
+        submit_work=cores * _SUBMIT_WORK_OF_A_CORE[kind],
+        grid=tuple(about.limits.maxComputeWorkGroupCount),
+        local_size=tuple(about.limits.maxComputeWorkGroupSize),
+        push_bytes=about.limits.maxPushConstantsSize,
+        uniform_bytes=about.limits.maxUniformBufferRange,
+        features=_features(handle, about.apiVersion),
     )
     memory = memory_properties(handle).pointer
     heaps = [memory.memoryHeaps[i] for i in range(memory.memoryHeapCount)]
@@ -141,6 +159,14 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         extensions=extensions,
         handle=handle,
     )
+
+
+def _features(handle: Handle, api_version: int) -> tuple[str, ...]:
+    offered = {"Features": struct("PhysicalDeviceFeatures").pointer}
+    vk().lib.vkGetPhysicalDeviceFeatures(handle, offered["Features"])
+    for kind in ["16BitStorageFeatures", *["Vulkan12Features"] * (api_version >= version(1, 2))]:
+        offered[kind] = _query(handle, "Features", kind)
+    return tuple(name for kind, flags in offered.items() for name in FEATURES[kind] if getattr(flags, name))
 
 
 def _matrix_size(handle: Handle) -> int:

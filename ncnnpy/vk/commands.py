@@ -8,10 +8,11 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.vk.api import Handle, array, call, create, struct, vk
+from ncnnpy.vk.api import Handle, Struct, array, call, create, struct, vk
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import Buffer, release_with
 from ncnnpy.vk.pipelines import STORAGE_BINDINGS, Pipelines
+from ncnnpy.vk.user_launch import UserLaunch
 
 _UNIFORM_BYTES = 256
 
@@ -29,25 +30,30 @@ class Launch(NamedTuple):
     pushed: bytes
     groups: tuple[int, int, int]
     after_barrier: bool
+    starts_submit: bool = False
 
 
 class Commands:
-    """One command buffer and its fence. It keeps alive all that it refers to."""
+    """A command buffer for each submit, and a fence. It keeps alive all that it refers to."""
 
     def __init__(self, device: Device) -> None:
-        ffi = vk().ffi
+        release_abandoned()
         self._device = device
         self._kept: list[Any] = []
         self._objects: list[tuple[str, Handle]] = []
         release_with(self, device, self._objects)
-        pool = self._create("CommandPool", queueFamilyIndex=device.adapter.queue_family)
-        buffers = array("VkCommandBuffer", 1)
-        info = struct("CommandBufferAllocateInfo", commandPool=pool, commandBufferCount=1)
-        call("vkAllocateCommandBuffers", device.handle, info.pointer, buffers.pointer)
-        self._buffer = buffers.pointer[0]
-        self._fences = ffi.new("VkFence[]", [self._create("Fence")])
-        self._work = struct("SubmitInfo", commandBufferCount=1, pCommandBuffers=buffers)
+        self._pool = self._create("CommandPool", queueFamilyIndex=device.adapter.queue_family)
+        self._fences = vk().ffi.new("VkFence[]", [self._create("Fence")])
         self._stamps: tuple[Handle, int] | None = None
+        self._earlier_work: list[Struct] = []
+        self._begin()
+
+    def _begin(self) -> None:
+        buffers = array("VkCommandBuffer", 1)
+        info = struct("CommandBufferAllocateInfo", commandPool=self._pool, commandBufferCount=1)
+        call("vkAllocateCommandBuffers", self._device.handle, info.pointer, buffers.pointer)
+        self._buffer = buffers.pointer[0]
+        self._work = struct("SubmitInfo", commandBufferCount=1, pCommandBuffers=buffers)
         call("vkBeginCommandBuffer", self._buffer, struct("CommandBufferBeginInfo").pointer)
 
     def _create(self, kind: str, **fields: Any) -> Handle:
@@ -61,13 +67,13 @@ class Commands:
         region = struct("BufferCopy", dstOffset=offset, size=size)
         vk().lib.vkCmdCopyBuffer(self._buffer, source.handle, target.handle, 1, region.pointer)
 
-    def launch(self, pipelines: Pipelines, launches: Sequence[Launch], timed: bool = False) -> None:
+    def launch(self, pipelines: Pipelines, launches: Sequence[Launch | UserLaunch], timed: bool = False) -> None:
         """Record dispatches. If `timed`, each runs alone, between two timestamps."""
         lib, null, buffer = vk().lib, vk().ffi.NULL, self._buffer
         point, stage = vk().VK_PIPELINE_BIND_POINT_COMPUTE, vk().VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
         write, read = vk().VK_ACCESS_SHADER_WRITE_BIT, vk().VK_ACCESS_SHADER_READ_BIT
         barrier = struct("MemoryBarrier", srcAccessMask=write, dstAccessMask=read | write)
-        sets = self._descriptor_sets(pipelines, list(dict.fromkeys(launch.bindings for launch in launches)))
+        sets = self._descriptor_sets(pipelines, list(dict.fromkeys(x.bindings for x in launches if type(x) is Launch)))
         if timed:
             pool = self._create("QueryPool", queryType=vk().VK_QUERY_TYPE_TIMESTAMP, queryCount=len(launches) + 1)
             self._stamps = pool, len(launches) + 1
@@ -75,18 +81,27 @@ class Commands:
             lib.vkCmdWriteTimestamp(buffer, stage, pool, 0)
         pipeline = bindings = None
         for count, launch in enumerate(launches, 1):
+            if launch.starts_submit:
+                self._earlier_work.append(self.finish()._work)
+                self._begin()
+                buffer, pipeline, bindings = self._buffer, None, None
             if launch.after_barrier or timed:
                 lib.vkCmdPipelineBarrier(buffer, stage, stage, 0, 1, barrier.pointer, 0, null, 0, null)
-            if launch.pipeline is not pipeline:
-                lib.vkCmdBindPipeline(buffer, point, pipeline := launch.pipeline)
-            if launch.bindings != bindings:
-                lib.vkCmdBindDescriptorSets(
-                    buffer, point, pipelines.layout, 0, 1, sets[bindings := launch.bindings], 0, null
+            if isinstance(launch, UserLaunch):
+                launch.record(buffer)
+                self._kept.append(launch)
+                pipeline = bindings = None
+            else:
+                if launch.pipeline is not pipeline:
+                    lib.vkCmdBindPipeline(buffer, point, pipeline := launch.pipeline)
+                if launch.bindings != bindings:
+                    lib.vkCmdBindDescriptorSets(
+                        buffer, point, pipelines.layout, 0, 1, sets[bindings := launch.bindings], 0, null
+                    )
+                lib.vkCmdPushConstants(
+                    buffer, pipelines.layout, vk().VK_SHADER_STAGE_COMPUTE_BIT, 0, len(launch.pushed), launch.pushed
                 )
-            lib.vkCmdPushConstants(
-                buffer, pipelines.layout, vk().VK_SHADER_STAGE_COMPUTE_BIT, 0, len(launch.pushed), launch.pushed
-            )
-            lib.vkCmdDispatch(buffer, *launch.groups)
+                lib.vkCmdDispatch(buffer, *launch.groups)
             if timed:
                 lib.vkCmdWriteTimestamp(buffer, stage, pool, count)
 
@@ -102,7 +117,7 @@ class Commands:
         info = struct("DescriptorSetAllocateInfo", descriptorPool=pool, descriptorSetCount=count, pSetLayouts=layouts)
         sets = ffi.new("VkDescriptorSet[]", count)
         call("vkAllocateDescriptorSets", device, info.pointer, sets)
-        self._kept += wanted, sets
+        self._kept += wanted, sets, pipelines
         for handle, bindings in zip(sets, wanted, strict=True):
             whole = [[buffer.handle, 0, buffer.size] for buffer in bindings.storage]
             window = [[bindings.uniform.handle, bindings.uniform_offset, _UNIFORM_BYTES]]
@@ -131,18 +146,26 @@ class Commands:
         return self
 
     def submit(self) -> None:
+        """Of several submits, all but the last are waited for, which gives the desktop its turn on the GPU."""
+        for work in self._earlier_work:
+            self._device.submit(work, self._fences)
+            self.wait()
         self._device.submit(self._work, self._fences)
 
     def wait(self) -> None:
         try:
             self._device.wait(self._fences)
-        except KeyboardInterrupt:
-            _abandoned.append(self)
+        except BaseException:
+            _abandoned.add(self)
             raise
 
     def run(self) -> None:
-        self.submit()
-        self.wait()
+        try:
+            self.submit()
+            self.wait()
+        except KeyboardInterrupt:  # It can also come between the two.
+            _abandoned.add(self)
+            raise
 
     def seconds(self) -> Array:
         """How long each timed dispatch took in the last run."""
@@ -164,5 +187,10 @@ class Commands:
         return np.diff(ticks) * (self._device.adapter.timestamp_ns * 1e-9)
 
 
-_abandoned: list[Commands] = []
-"""Commands that nobody waits for any more. The device may still be running them, so their memory is never freed."""
+_abandoned: set[Commands] = set()
+"""Commands that nobody waits for any more. The device may still be running them, so their memory has to stay."""
+
+
+def release_abandoned() -> None:
+    """Let go of those that have ended."""
+    _abandoned.difference_update([x for x in _abandoned.copy() if not x._device.is_busy(x._fences)])

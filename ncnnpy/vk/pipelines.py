@@ -12,11 +12,17 @@ from pathlib import Path
 
 from ncnnpy.vk.api import Handle, array, call, create, destroy, struct, vk
 from ncnnpy.vk.device import Device
+from ncnnpy.vk.memory import release_with
+from ncnnpy.vk.reflection import Descriptor
+from ncnnpy.vk.signature import Signature, create_layouts
 
 STORAGE_BINDINGS = 8
 """Every pipeline has these storage buffers, then one uniform buffer, and `PUSH_BYTES` of push constants."""
 PUSH_BYTES = 128
 
+_BUILT_IN = Signature(
+    tuple(enumerate([Descriptor.STORAGE_BUFFER] * STORAGE_BINDINGS + [Descriptor.UNIFORM_BUFFER])), PUSH_BYTES
+)
 _DIGEST_BYTES = 16
 _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
 
@@ -25,8 +31,11 @@ _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
 class Recipe:
     spirv: bytes = field(repr=False)
     constants: tuple[int, ...]
-    """Specialisation constants, with their position as their id."""
+    """Specialisation constants, with their position as their id unless there are `ids`."""
     full_subgroups: bool = False
+    # These two follow from the SPIR-V, so they are no part of the name of the cache file.
+    ids: tuple[int, ...] = field(default=(), repr=False)
+    signature: Signature = field(default=_BUILT_IN, repr=False)
 
 
 class Pipelines:
@@ -37,19 +46,17 @@ class Pipelines:
         self._folder = folder
         self._made: dict[Recipe, Handle] = {}
         self._lock = threading.Lock()
-        stage = vk().VK_SHADER_STAGE_COMPUTE_BIT
-        kinds = [vk().VK_DESCRIPTOR_TYPE_STORAGE_BUFFER] * STORAGE_BINDINGS + [vk().VK_DESCRIPTOR_TYPE_UNIFORM_BUFFER]
-        bindings = array("VkDescriptorSetLayoutBinding", [[i, kind, 1, stage] for i, kind in enumerate(kinds)])
-        info = struct("DescriptorSetLayoutCreateInfo", bindingCount=len(kinds), pBindings=bindings)
-        self.set_layout = create("DescriptorSetLayout", device.handle, info)
-        info = struct(
-            "PipelineLayoutCreateInfo",
-            setLayoutCount=1,
-            pSetLayouts=array("VkDescriptorSetLayout", [self.set_layout]),
-            pushConstantRangeCount=1,
-            pPushConstantRanges=struct("PushConstantRange", stageFlags=stage, size=PUSH_BYTES),
-        )
-        self.layout = create("PipelineLayout", device.handle, info)
+        self._objects: list[tuple[str, Handle]] = []
+        release_with(self, device, self._objects)
+        self.layouts: dict[Signature, tuple[Handle, Handle]] = {}
+        """The descriptor set layout and the pipeline layout for each signature so far."""
+        self._add_layouts(_BUILT_IN)
+        self.set_layout, self.layout = self.layouts[_BUILT_IN]
+
+    def _add_layouts(self, signature: Signature) -> None:
+        if signature not in self.layouts:
+            self.layouts[signature] = create_layouts(self.device.handle, signature)
+            self._objects += zip(("DescriptorSetLayout", "PipelineLayout"), self.layouts[signature], strict=True)
 
     def __len__(self) -> int:
         return len(self._made)
@@ -58,6 +65,8 @@ class Pipelines:
         wanted = dict.fromkeys(recipes)
         with self._lock:
             if missing := [recipe for recipe in wanted if recipe not in self._made]:
+                for recipe in missing:
+                    self._add_layouts(recipe.signature)
                 with ThreadPoolExecutor(os.cpu_count()) as pool:
                     self._made.update(zip(missing, pool.map(self._compile, missing), strict=True))
             return {recipe: self._made[recipe] for recipe in wanted}
@@ -65,7 +74,7 @@ class Pipelines:
     def _compile(self, recipe: Recipe) -> Handle:
         ffi, device = vk().ffi, self.device.handle
         file = self._folder / _digest(recipe.spirv + repr(recipe).encode()).hex()
-        saved = _read(file)
+        saved = read_cached(file)
         info = struct("PipelineCacheCreateInfo", initialDataSize=len(saved), pInitialData=ffi.from_buffer(saved))
         made = [("PipelineCache", cache := create("PipelineCache", device, info))]
         try:
@@ -74,17 +83,18 @@ class Pipelines:
             made.append(("ShaderModule", module := create("ShaderModule", device, info)))
             pipeline = self._link(recipe, module, cache)
             if not saved:
-                _write(file, self._contents(cache))
+                write_cached(file, self._contents(cache))
             return pipeline
         finally:
             destroy(device, *made)
 
     def _link(self, recipe: Recipe, module: Handle, cache: Handle) -> Handle:
         ffi, count = vk().ffi, len(recipe.constants)
+        ids = recipe.ids or range(count)
         constants = struct(
             "SpecializationInfo",
             mapEntryCount=count,
-            pMapEntries=array("VkSpecializationMapEntry", [[i, 4 * i, 4] for i in range(count)]),
+            pMapEntries=array("VkSpecializationMapEntry", [[number, 4 * i, 4] for i, number in enumerate(ids)]),
             dataSize=4 * count,
             pData=array("int32_t", recipe.constants),
         )
@@ -96,9 +106,10 @@ class Pipelines:
             pName=array("char", b"main"),
             pSpecializationInfo=constants,
         )
-        info = struct("ComputePipelineCreateInfo", stage=stage.pointer[0], layout=self.layout)
+        info = struct("ComputePipelineCreateInfo", stage=stage.pointer[0], layout=self.layouts[recipe.signature][1])
         handle = ffi.new("VkPipeline *")
         call("vkCreateComputePipelines", self.device.handle, cache, 1, info.pointer, ffi.NULL, handle)
+        self._objects.append(("Pipeline", handle[0]))
         return handle[0]
 
     def _contents(self, cache: Handle) -> bytes:
@@ -114,7 +125,7 @@ def _digest(data: bytes) -> bytes:
     return hashlib.sha256(data).digest()[:_DIGEST_BYTES]
 
 
-def _read(file: Path) -> bytes:
+def read_cached(file: Path) -> bytes:
     """Drivers trust cache data, so a file starts with the digest of the rest, and a damaged one counts as missing."""
     try:
         stored = file.read_bytes()
@@ -124,7 +135,7 @@ def _read(file: Path) -> bytes:
     return data if digest == _digest(data) else b""
 
 
-def _write(file: Path, data: bytes) -> None:
+def write_cached(file: Path, data: bytes) -> None:
     try:
         file.parent.mkdir(parents=True, exist_ok=True)
         file.write_bytes(_digest(data) + data)

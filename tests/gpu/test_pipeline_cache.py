@@ -14,7 +14,7 @@ def run_with_cache(monkeypatch):
     def run(folder):
         network = Network([line("AbsVal", "in", "out")], {"in": np.float32([-1, 2, -3])})
         net = network.load("vulkan")
-        context = net._backend._context
+        context = net._engine.backend._context
         monkeypatch.setattr(context, "pipelines", Pipelines(context.device, folder))
         assert net.run(network.feed)["out"].tolist() == [1, 2, 3]
 
@@ -42,7 +42,7 @@ def test_a_damaged_file_is_replaced(damage, run_with_cache, tmp_path):
 
 def test_a_sound_file_is_used_as_it_is(run_with_cache, tmp_path, monkeypatch):
     run_with_cache(tmp_path)
-    monkeypatch.setattr("ncnnpy.vk.pipelines._write", lambda *_: pytest.fail("the cache was not used"))
+    monkeypatch.setattr("ncnnpy.vk.pipelines.write_cached", lambda *_: pytest.fail("the cache was not used"))
     run_with_cache(tmp_path)
 
 

@@ -25,13 +25,13 @@ def run_every_shader():
     ]:
         net = network.load("vulkan", precision)
         if tile:
-            net._backend.target = with_tile(network, net._backend.target, tile)
+            net._engine.backend.target = with_tile(network, net._engine.backend.target, tile)
         for blob, want in network.expected().items():
             assert_close(net.run(network.feed, network.outputs)[blob], want, precision)
         shaders |= {x.shader for x in net.plan(network.feed, network.outputs)._program.linked.schedule.dispatches}
-    if net._backend.target.fragments:
+    if net._engine.backend.target.fragments:
         shaders.add("probe")
-    device = net._backend._context.device
+    device = net._engine.backend._context.device
     del net
     gc.collect()
     os.write(1, " ".join([*sorted(shaders), MISTAKE]).encode())

@@ -46,5 +46,5 @@ def optimised(network, without=(), expand=unchanged, batch=1):
 
 def load(network, target=("cpu", "fp32"), without=()):
     net = network.load(*target)
-    net._passes = pipeline(net._backend.expand, without)
+    net._engine.passes = pipeline(net._engine.backend.expand, without)
     return net

@@ -1,0 +1,49 @@
+"""Making the Vulkan driver fail."""
+
+from itertools import count
+
+from ncnnpy.vk import api
+
+OUT_OF_MEMORY, DEVICE_LOST = -2, -4
+
+
+class Driver:
+    """Stands between `ncnnpy.vk` and the loader. `fault(name, arguments)` may return a result in place of a call's."""
+
+    def __init__(self, monkeypatch):
+        self.fault = lambda name, arguments: None
+        self._lib = api.vk().lib
+        monkeypatch.setattr(api.vk(), "lib", self)
+
+    def __getattr__(self, name):
+        function = getattr(self._lib, name)
+        can_fail = api.vk().ffi.typeof(function).result.cname.endswith("VkResult") and name != "vkGetFenceStatus"
+
+        def call(*arguments):
+            result = self.fault(name, arguments) if can_fail else None
+            return function(*arguments) if result is None else result
+
+        return call
+
+    def fail(self, function, result, times=1):
+        calls = count()
+        self.fault = lambda name, _: result if name == function and next(calls) < times else None
+
+    def fail_call(self, number, result):
+        """Fail one call of any function, counted from now. Returns a list that gets its name."""
+        calls, failed = count(), []
+
+        def fault(name, _):
+            if next(calls) != number:
+                return None
+            failed.append(name)
+            return result
+
+        self.fault = fault
+        return failed
+
+    def limit_allocations(self, most_bytes):
+        def fault(name, arguments):
+            return OUT_OF_MEMORY if name == "vkAllocateMemory" and arguments[1].allocationSize > most_bytes else None
+
+        self.fault = fault
