@@ -2,6 +2,7 @@
 
 from ncnnpy.format.weights import Weight
 from ncnnpy.graph.expr import Fn
+from ncnnpy.graph.kernel import In, InOut, Kernel, Out
 from ncnnpy.graph.ops import Reducer
 from ncnnpy.graph.tensor import Tensor, concat, where
 from ncnnpy.layers.base import HostLayer, Layer
@@ -13,9 +14,13 @@ __all__ = [
     "Floats",
     "Fn",
     "HostLayer",
+    "In",
+    "InOut",
     "Int",
     "Ints",
+    "Kernel",
     "Layer",
+    "Out",
     "Reducer",
     "Tensor",
     "Text",

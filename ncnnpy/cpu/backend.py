@@ -9,6 +9,7 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.cpu.primitives import evaluate
+from ncnnpy.errors import DeviceError
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Graph, Node
 
@@ -22,6 +23,11 @@ class CpuBackend:
         self._constants: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
 
     def expand(self, graph: Graph) -> Graph:
+        if node := next((node for node in graph.nodes if not node.op.runs_on_host), None):
+            raise DeviceError(
+                f"layer {node.layers[0]!r} has a GLSL kernel, which cannot run on the CPU: load the model with "
+                'device="vulkan", or give the layer as a NumPy function'
+            )
         return graph
 
     def compile(self, graph: Graph) -> CpuProgram:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+from ncnnpy.gpu.glsl.call import UserCall
 from ncnnpy.gpu.layout import Layout
 from ncnnpy.gpu.tiling import Problem
 from ncnnpy.graph.expr import Expr
@@ -43,6 +44,12 @@ class Dispatch(NamedTuple):
     flops: int = 0
     note: str = ""
     """Its tile or mode, for people."""
+    user: UserCall | None = None
+    """Set if the shader is a user's. Then `operands` is all that it reads, and `result` the first that it writes."""
+
+    @property
+    def writes(self) -> list[Layout]:
+        return [x.layout for x in self.user.bound if x.written] if self.user else [self.result]
 
     @property
     def uses_matrices(self) -> bool:

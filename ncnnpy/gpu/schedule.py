@@ -55,7 +55,7 @@ def schedule(graph: Graph, target: Target) -> Schedule:
     levels = in_levels(emitter.dispatches)
     lifetimes: dict[Storage, range] = {}
     for number, level in enumerate(levels):
-        for storage in (x.storage for dispatch in level for x in (dispatch.result, *dispatch.reads)):
+        for storage in (x.storage for dispatch in level for x in (*dispatch.writes, *dispatch.reads)):
             lifetimes[storage] = range(lifetimes[storage].start if storage in lifetimes else number, number + 1)
     inputs = tuple(placement.natural[node] for node in graph.inputs)
     limit = target.limits.binding_bytes
@@ -100,7 +100,10 @@ def _copying_reshape(source: Layout, node: Node, home: Layout | None, emitter: E
 
 
 def in_levels(dispatches: Sequence[Dispatch]) -> tuple[tuple[Dispatch, ...], ...]:
-    """Each dispatch goes one level after the last that writes what it reads. No element is written twice."""
+    """Each dispatch goes one level after the last that writes what it reads. No element is written twice.
+
+    The one exception is a user's kernel that works in place, on a copy that nothing else reads before it.
+    """
     levels: list[list[Dispatch]] = []
     writes: dict[Storage, list[tuple[Layout, int]]] = defaultdict(list)
     for dispatch in dispatches:
@@ -112,5 +115,6 @@ def in_levels(dispatches: Sequence[Dispatch]) -> tuple[tuple[Dispatch, ...], ...
         if level == len(levels):
             levels.append([])
         levels[level].append(dispatch)
-        writes[dispatch.result.storage].append((dispatch.result, level))
+        for written in dispatch.writes:
+            writes[written.storage].append((written, level))
     return tuple(map(tuple, levels))

@@ -20,6 +20,8 @@ class Target:
     """Set if the matrix units are to be used."""
     tuned: tuple[tuple[Problem, Tile], ...] = ()
     """Tiles that were timed on this device, and beat the cost model's choice."""
+    fp16_arithmetic: bool = False
+    """Whether users' kernels compute in 16 bits, unless they say otherwise."""
 
     def element(self, dtype: DType) -> Element:
         if dtype is DType.BYTE:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass, field
 from enum import IntEnum
+from typing import ClassVar
 
 from ncnnpy.arrays import Array
 from ncnnpy.graph.expr import Expr
@@ -30,6 +31,9 @@ class Reducer(IntEnum):
 @dataclass(frozen=True)
 class Op:
     """The base of all primitives."""
+
+    runs_on_host: ClassVar[bool] = True
+    """Whether the NumPy back end has it, as it must to fold it into a constant."""
 
 
 @dataclass(frozen=True)

@@ -35,6 +35,22 @@ def release_with(owner: object, device: Device, objects: list[tuple[str, Handle]
     weakref.finalize(owner, release).atexit = False
 
 
+def allocate(device: Device, needs: Any, memory: Memory) -> Handle:
+    """Memory of the best type that meets `needs`, a VkMemoryRequirements."""
+    must, should = memory.value
+    usable = [
+        i for i, flags in enumerate(device.memory_types) if needs.memoryTypeBits >> i & 1 and flags & must == must
+    ]
+    best = max(usable, key=lambda i: device.memory_types[i] & should)
+    info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=best)
+    allocation = vk().ffi.new("VkDeviceMemory *")
+    try:
+        call("vkAllocateMemory", device.handle, info.pointer, vk().ffi.NULL, allocation)
+    except OutOfMemoryError as error:
+        raise OutOfMemoryError(f"{needs.size / 2**20:,.0f} MiB could not be allocated: {error}") from error
+    return allocation[0]
+
+
 class Buffer:
     def __init__(self, device: Device, size: int, memory: Memory) -> None:
         lib, ffi = vk().lib, vk().ffi
@@ -45,22 +61,12 @@ class Buffer:
         objects.append(("Buffer", self.handle))
         needs = struct("MemoryRequirements").pointer
         lib.vkGetBufferMemoryRequirements(device.handle, self.handle, needs)
-        must, should = memory.value
-        usable = [
-            i for i, flags in enumerate(device.memory_types) if needs.memoryTypeBits >> i & 1 and flags & must == must
-        ]
-        best = max(usable, key=lambda i: device.memory_types[i] & should)
-        info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=best)
-        allocation = ffi.new("VkDeviceMemory *")
-        try:
-            call("vkAllocateMemory", device.handle, info.pointer, ffi.NULL, allocation)
-        except OutOfMemoryError as error:
-            raise OutOfMemoryError(f"{size / 2**20:,.0f} MiB could not be allocated: {error}") from error
-        objects.insert(0, ("Memory", allocation[0]))
-        call("vkBindBufferMemory", device.handle, self.handle, allocation[0], 0)
+        allocation = allocate(device, needs, memory)
+        objects.insert(0, ("Memory", allocation))
+        call("vkBindBufferMemory", device.handle, self.handle, allocation, 0)
         if memory is not Memory.DEVICE:
             address = ffi.new("void **")
-            call("vkMapMemory", device.handle, allocation[0], 0, size, 0, address)
+            call("vkMapMemory", device.handle, allocation, 0, size, 0, address)
             self._address = int(ffi.cast("uintptr_t", address[0]))
 
     @property

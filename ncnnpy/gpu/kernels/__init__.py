@@ -1,5 +1,5 @@
 """For each primitive, the choice of a shader and the arrangement of its tensors. Importing registers them."""
 
-from ncnnpy.gpu.kernels import attention, gemm, moves, recurrent, rows, windows
+from ncnnpy.gpu.kernels import attention, gemm, moves, recurrent, rows, user, windows
 
-__all__ = ["attention", "gemm", "moves", "recurrent", "rows", "windows"]
+__all__ = ["attention", "gemm", "moves", "recurrent", "rows", "user", "windows"]

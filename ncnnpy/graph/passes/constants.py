@@ -16,7 +16,7 @@ def fold_constants(graph: Graph, evaluate: Evaluator) -> Graph:
     recipes: dict[Node, Node] = {}
 
     def rule(node: Node, _: Private) -> Node | None:
-        if not node.inputs or not all(x.is_constant for x in node.inputs):
+        if not node.inputs or not node.op.runs_on_host or not all(x.is_constant for x in node.inputs):
             return None
         recipe = node.on(*[recipes.get(x, x) for x in node.inputs])
         op = ops.Constant(Recipe(recipe, keys), lambda: _work_out(recipe, evaluate))

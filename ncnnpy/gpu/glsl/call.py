@@ -1,0 +1,34 @@
+"""What a dispatch of a user's shader has in place of the built-in shaders' operands and settings."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from ncnnpy.gpu.layout import Layout, Storage
+from ncnnpy.vk.images import Texels
+from ncnnpy.vk.memory import Buffer
+from ncnnpy.vk.pipelines import Recipe
+from ncnnpy.vk.user_launch import Resource
+
+
+class Bound(NamedTuple):
+    """One binding. Its storage is its alone, which is why the shader may work on it in place."""
+
+    layout: Layout
+    texels: Texels | None
+    read: bool
+    written: bool
+
+
+class UserCall(NamedTuple):
+    recipe: Recipe
+    bound: tuple[Bound, ...]
+    """In the order of the recipe's descriptors."""
+    pushed: bytes
+
+    def resources(self, buffers: Mapping[Storage, Buffer], starts: Mapping[Storage, int]) -> list[Resource]:
+        return [
+            Resource(buffers[storage], starts[storage], storage.count * storage.element.size, *use)
+            for (storage, *_), *use in self.bound
+        ]
