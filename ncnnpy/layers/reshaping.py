@@ -35,6 +35,10 @@ class Reshape(Layer):
     input_batch_axis = Int(12, _NO_BATCH)
     output_batch_axis = Int(13, _NO_BATCH)
 
+    @property
+    def moves_batch(self) -> bool:
+        return (self.input_batch_axis, self.output_batch_axis) != (_NO_BATCH, _NO_BATCH)
+
     def check(self) -> None:
         if self.permute:
             raise self.error("ncnn no longer has its permute option: convert the model again")
@@ -45,7 +49,7 @@ class Reshape(Layer):
 
     def lower(self, x: Tensor, *references: Tensor) -> Tensor:
         wanted = expression.evaluate_on(self.shape_expr, [x, *references])[::-1] if self.shape_expr else self._given()
-        if (self.input_batch_axis, self.output_batch_axis) != (_NO_BATCH, _NO_BATCH):
+        if self.moves_batch:
             return self._with_batch(x, wanted)
         check_rank(len(wanted))
         old = lengths(x.shape)
