@@ -28,7 +28,7 @@ def resized_as_opencv(pixels: Array, size: Size) -> Array:
         rows = pixels[y].astype(total.dtype)
         across = rows.take(xs[0], 1) * column_weights[0, :, None] + rows.take(xs[1], 1) * column_weights[1, :, None]
         total += (across >> 4) * weight[:, None, None] >> 16
-    return (total >> 2).astype(pixels.dtype)
+    return np.asarray(total >> 2, pixels.dtype)
 
 
 def _taps(length: int, count: int) -> tuple[Array, Array]:
