@@ -14,6 +14,7 @@ from ncnnpy.tasks.survey import GROWTH, Survey
 
 LARGEST_MULTIPLE = 128
 FIXED_REACH = 16
+CHANNEL_GROUP = 8
 
 _WINDOWS = (ops.Conv, ops.Pool, ops.Resample)
 _MIXERS = (*_WINDOWS, ops.Reduce, ops.Normalize, ops.Softmax, ops.Attention, ops.MatMul)
@@ -120,14 +121,22 @@ def _sees_all(small: Node, large: Node) -> bool:
     return before != after and small.shape == large.shape
 
 
+def _stored_size(node: Node) -> int:
+    """A GPU stores a picture's channels in whole groups, which counts for much where there are only three."""
+    if len(node.shape) != 4 or node.is_constant:
+        return node.size
+    channels = node.shape[1]
+    return node.size // channels * (channels + -channels % CHANNEL_GROUP)
+
+
 def _memory(graph: Graph) -> tuple[int, int]:
     """The most values that are alive at once when the primitives run in order, and the number of constants."""
     readers = Counter(graph.uses)
     alive = most = 0
     for node in graph.nodes:
-        alive += node.size
+        alive += _stored_size(node)
         most = max(most, alive)
         for x in set(node.inputs):
             readers[x] -= 1
-            alive -= 0 if readers[x] else x.size
+            alive -= 0 if readers[x] else _stored_size(x)
     return most, sum(node.size for node in graph.nodes if node.is_constant)

@@ -17,7 +17,7 @@ from ncnnpy.vk.api import OutOfMemoryError
 MAX_BYTES = 4 << 30
 # For a device whose memory is the host's.
 MAX_SHARED_BYTES = 1 << 30
-# For padded channels and gaps between tensors.
+# For the gaps between tensors.
 SLACK = 1.15
 # Mirrored borders and unpadded windows refuse tiny inputs, which are then padded up to this.
 LEAST_SIDES = (1, 16, 64, 256)
