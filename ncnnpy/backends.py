@@ -17,6 +17,7 @@ from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.graph.node import Graph
 from ncnnpy.selftest import passes_self_test, verdict_file
 from ncnnpy.vk.adapters import KINDS, Adapter, adapters
+from ncnnpy.vk.api import vk
 
 PRECISIONS = ("fp32", "fp16-storage", "fp16")
 
@@ -74,6 +75,14 @@ def why_no_gpu() -> str | None:
     if not kinds:
         return "the Vulkan driver finds no device"
     return "the only Vulkan device is a software one" if kinds == {"software"} else None
+
+
+def has_loader() -> bool:
+    try:
+        vk()
+    except DeviceError:
+        return False
+    return True
 
 
 def is_auto(choice: str) -> bool:

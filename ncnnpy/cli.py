@@ -11,10 +11,12 @@ from ncnnpy import __version__
 from ncnnpy.commands import terminal
 from ncnnpy.commands.bench import bench
 from ncnnpy.commands.devices import devices
+from ncnnpy.commands.inspect import inspect
 from ncnnpy.commands.profile import profile
 from ncnnpy.commands.pull import pull
 from ncnnpy.commands.run import run
 from ncnnpy.commands.tune import tune
+from ncnnpy.commands.verify import verify
 from ncnnpy.errors import Error
 
 
@@ -29,6 +31,9 @@ class _Group(click.Group):
             except Error as error:
                 terminal.complain(error)
                 ctx.exit(1)
+            except MemoryError:
+                terminal.complain(Error("the host is out of memory"))
+                ctx.exit(1)
 
 
 def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> None:
@@ -38,7 +43,7 @@ def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> 
 @click.group(
     "ncnnpy",
     cls=_Group,
-    commands=[run, bench, profile, tune, devices, pull],
+    commands=[run, inspect, verify, bench, profile, tune, devices, pull],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(__version__, message="ncnnpy %(version)s")

@@ -18,12 +18,13 @@ from ncnnpy.zoo.catalog import locate
 @click.argument("model")
 @options.size
 @options.pixel
-@click.option("--seed", type=click.IntRange(0), metavar="N", help="Make up the weights, so that no .bin is needed.")
+@options.seed
 @click.option(
     "--runs", type=click.IntRange(1), metavar="N", help=f"Time N runs, not as many as fit in {MEASURE_SECONDS:g} s."
 )
 @options.device
 @options.precision
+@options.keep_fp32
 @options.as_json
 def bench(
     model: str, seed: int | None, runs: int | None, device: str, precision: str, as_json: bool, **flags: Any
@@ -34,7 +35,7 @@ def bench(
     """
     param = find_param(locate(model))
     settings = Settings(**flags).over(known_settings(param))
-    net = options.load_net(param, device, precision, seed)
+    net = options.load_net(param, device, precision, seed, settings.keep_fp32)
     shapes = input_shapes(net.declared_shapes, settings)
     timing = measure(net, shapes, runs)
 

@@ -7,7 +7,7 @@ import dataclasses
 import click
 
 from ncnnpy import backends
-from ncnnpy.commands import options, terminal
+from ncnnpy.commands import drivers, options, terminal
 
 HEADINGS = ("DEVICE", "NAME", "KIND", "MEMORY", "PRECISIONS", "MATRIX UNITS", "DRIVER")
 
@@ -24,6 +24,8 @@ def devices(as_json: bool) -> None:
         terminal.print_table([HEADINGS, *map(_row, found)])
     if reason := backends.why_no_gpu():
         terminal.note(f"--device auto takes the CPU: {reason}")
+        for line in drivers.advice(backends.has_loader()):
+            terminal.note(f"  {line}")
 
 
 def _row(device: backends.DeviceInfo) -> tuple[str, ...]:

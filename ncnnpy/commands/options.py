@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -31,11 +31,19 @@ def parsed(name: str, metavar: str, description: str, read: Callable[[str], Any]
         except InputError as error:
             raise click.BadParameter(str(error)) from error
 
-    return click.option(f"--{name}", metavar=metavar, help=description, callback=parse)
+    return click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=description, callback=parse)
 
 
 size = setting("size", "WxH", "The size of the model's input.")
 pixel = setting("pixel", "rgb|bgr|gray", "The channels that the model takes.")
+fit = setting("fit", "stretch|crop|letterbox", "How a picture is brought to that size.")
+mean = setting("mean", "M[,M,M]", "Subtracted from pixels of 0 to 255.")
+norm = setting("norm", "N[,N,N]", "Multiplies the difference, as in 1/255.")
+blob = setting("blob", "NAME", "Read this blob, and not the model's outputs.")
+keep_fp32 = setting("keep_fp32", "LAYER,FIRST..LAST", "Layers that work in fp32 whatever the precision.")
+seed = click.option(
+    "--seed", type=click.IntRange(0), metavar="N", help="Make up the weights, so that no .bin is needed."
+)
 device = click.option(
     "--device", default="auto", show_default=True, metavar="auto|cpu|vulkan|vulkan:N", help="Where the model runs."
 )
@@ -49,10 +57,12 @@ precision = click.option(
 as_json = click.option("--json", "as_json", is_flag=True, help="Print JSON, one object a line.")
 
 
-def load_net(param: Path, device: str, precision: str, seed: int | None = None) -> Net:
+def load_net(
+    param: Path, device: str, precision: str, seed: int | None = None, keep_fp32: Sequence[str] | None = None
+) -> Net:
     """Load a model, and say so if it is on the CPU for want of a GPU."""
     weights = None if seed is None else SeededWeights(seed)
-    net = load(param, weights, device=device, precision=precision)
+    net = load(param, weights, device=device, precision=precision, keep_fp32=keep_fp32 or ())
     mention_fallback(net)
     return net
 

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 class TileBar:
     """Appears at the first call, and goes at the last tile or at the end of a `with` block."""
 
-    def __init__(self) -> None:
+    def __init__(self, label: str = "tiles") -> None:
+        self._label = label
         self._bar: Progress | None = None
 
     def __call__(self, done: int, total: int) -> None:
@@ -23,7 +24,7 @@ class TileBar:
             from rich.progress import Progress
 
             self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
-            self._bar.add_task("tiles")
+            self._bar.add_task(self._label)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], completed=done, total=total)
         if done == total:

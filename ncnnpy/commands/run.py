@@ -43,13 +43,13 @@ class Job:
 @click.argument("model")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @options.size
-@options.setting("fit", "stretch|crop|letterbox", "How a picture is brought to that size.")
+@options.fit
 @options.pixel
-@options.setting("mean", "M[,M,M]", "Subtracted from pixels of 0 to 255.")
-@options.setting("norm", "N[,N,N]", "Multiplies the difference, as in 1/255.")
+@options.mean
+@options.norm
 @options.setting("task", "TASK", f"What the outputs mean: {', '.join(task.value for task in TaskName)}.")
 @click.option("--labels", metavar="FILE|coco|imagenet", help="Class names or characters, one a line.")
-@options.setting("blob", "NAME", "Read this blob, and not the model's outputs.")
+@options.blob
 @options.setting("conf", "SCORE", "Keep boxes that score above this.")
 @options.setting("iou", "SHARE", "Drop a box that overlaps a better one by more than this.")
 @options.setting("head", "HEAD", f"The layout of the boxes: {', '.join(head.value for head in HeadName)}.")
@@ -61,6 +61,7 @@ class Job:
 @options.parsed("memory", "BYTES", "Use at most this much device memory, as in 256M.", parse_bytes)
 @options.device
 @options.precision
+@options.keep_fp32
 @click.option("-o", "--output", metavar="PATH", help="Write a picture, a .npz of the raw outputs, or a folder of them.")
 @click.option(
     "--format",
@@ -87,7 +88,7 @@ def run(
     """
     from ncnnpy.tasks.predictor import Predictor
 
-    param, jobs, bar = find_param(locate(model)), _jobs(inputs), TileBar()
+    param, jobs, bar = find_param(locate(model)), jobs_of(inputs), TileBar()
     started = time.perf_counter()
     predictor = Predictor(param, note=terminal.note, progress=bar, **{key: plain(flags[key]) for key in flags})
     load_seconds = time.perf_counter() - started
@@ -122,7 +123,7 @@ def run(
         raise click.exceptions.Exit(1)
 
 
-def _jobs(inputs: Sequence[str]) -> list[Job]:
+def jobs_of(inputs: Sequence[str]) -> list[Job]:
     """A job for each file, or a single one for all the NAME=FILE."""
     pairs = [text.split("=", 1) for text in inputs if "=" in text and not Path(text).exists()]
     if not pairs:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+import math
 import sys
 from collections.abc import Sequence
 from typing import Any
@@ -23,7 +24,7 @@ def complain(error: Exception) -> None:
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(value))
+    click.echo(json.dumps(_finite(value)))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
@@ -35,6 +36,15 @@ def print_table(rows: Sequence[Sequence[str]]) -> None:
 
 def duration(seconds: float) -> str:
     return f"{seconds:.2f} s" if seconds >= 1 else f"{seconds * 1000:.2f} ms"
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no NaN or infinity, so they become null."""
+    if isinstance(value, dict):
+        return {key: _finite(item) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [_finite(item) for item in value]
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 def _printable(text: str, encoding: str) -> str:

@@ -22,9 +22,10 @@ _FLAGS = (
     click.argument("model"),
     options.size,
     options.pixel,
-    click.option("--seed", type=click.IntRange(0), metavar="N", help="Make up the weights, so that no .bin is needed."),
+    options.seed,
     click.option("--device", default="vulkan", show_default=True, metavar="vulkan|vulkan:N", help="The GPU."),
     options.precision,
+    options.keep_fp32,
 )
 
 
@@ -39,11 +40,12 @@ class Workload:
     def __init__(self, model: str, seed: int | None, device: str, precision: str, **settings: Any) -> None:
         param = locate(model)
         self.model = model
-        self.net = options.load_net(param, device, precision, seed)
+        given = Settings(**settings).over(settings_beside(param))
+        self.net = options.load_net(param, device, precision, seed, given.keep_fp32)
         if not isinstance(backend := self.net._engine.backend, GpuBackend):
             raise DeviceError("this command times a Vulkan device's kernels; `ncnnpy bench` times the CPU")
         self.backend = backend
-        self.shapes = input_shapes(self.net.declared_shapes, Settings(**settings).over(settings_beside(param)))
+        self.shapes = input_shapes(self.net.declared_shapes, given)
         random = np.random.default_rng(0)
         self.feed = {name: random.random(shape, np.float32) for name, shape in self.shapes.items()}
         self.inputs = [[array] for array in self.feed.values()]

@@ -23,6 +23,8 @@ class GpuBackend:
         if precision != "fp32" and not limits.fp16_storage:
             raise DeviceError(f"{adapter.name} cannot store fp16 values; use the precision fp32")
         self.precision = precision
+        self.checks_overflow = True
+        """Off, a run gives its results even if fp16 overflowed, which shows where that happened."""
         self._context = open_context(adapter)
         with self._context.device.in_use():
             fragments = self._context.fragments if matrices and precision == "fp16" and limits.matrix_size else None
@@ -39,4 +41,4 @@ class GpuBackend:
     def compile(self, graph: Graph) -> GpuProgram:
         plan = schedule(graph, self.target)
         with allocating(self._context.device, plan):
-            return GpuProgram(Linked(plan, self.target, self._context, self._store))
+            return GpuProgram(Linked(plan, self.target, self._context, self._store), self.checks_overflow)

@@ -42,8 +42,9 @@ def allocating(device: Device, plan: Schedule) -> Iterator[None]:
 
 
 class GpuProgram:
-    def __init__(self, linked: Linked) -> None:
+    def __init__(self, linked: Linked, checks_overflow: bool) -> None:
         self.linked = linked
+        self._checks_overflow = checks_overflow
         self._device = linked.context.device
         self._idle = [Slot(linked)]
 
@@ -65,7 +66,7 @@ class GpuProgram:
         # A slot whose run is interrupted is not put back: the device may still be using it.
         results, overflowed = slot.run(inputs)
         self._idle.append(slot)
-        if overflowed:
+        if overflowed and self._checks_overflow:
             raise PrecisionError("a value overflowed fp16, or is NaN")
         return results
 

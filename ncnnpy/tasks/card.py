@@ -63,7 +63,7 @@ def _written_labels(labels: Labels, card: Path) -> str | list[str]:
 def _load(path: Path) -> dict[str, Any]:
     try:
         return dict(tomllib.loads(read_text(path, "model card")))
-    except tomllib.TOMLDecodeError as error:
+    except (ValueError, RecursionError) as error:
         raise InputError(f"the model card {path} is not valid TOML: {error}") from error
 
 

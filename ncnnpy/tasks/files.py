@@ -12,15 +12,23 @@ import webencodings
 
 from ncnnpy.errors import InputError
 
+MAX_TEXT_BYTES = 32 << 20
+
 
 def read_text(path: Path, what: str) -> str:
     """The text of a UTF-8 or UTF-16 file. `what` says in an error which kind of file was wanted."""
     try:
-        text: str = webencodings.decode(path.read_bytes(), "utf-8", errors="strict")[0]
+        with path.open("rb") as file:
+            data = file.read(MAX_TEXT_BYTES + 1)
+        if len(data) > MAX_TEXT_BYTES:
+            raise InputError(f"the {what} {path} is larger than the limit of {MAX_TEXT_BYTES >> 20} MiB")
+        text: str = webencodings.decode(data, "utf-8", errors="strict")[0]
     except OSError as error:
         raise InputError(f"cannot read the {what} {path}: {error.strerror}") from error
     except UnicodeDecodeError as error:
         raise InputError(f"the {what} {path} is not UTF-8 text: save it as UTF-8") from error
+    except ValueError as error:
+        raise InputError(f"{str(path)!r} cannot be the name of a {what}: {error}") from error
     if "\0" in text:
         raise InputError(f"the {what} {path} holds NUL characters: save it as UTF-8 text")
     return text

@@ -63,10 +63,10 @@ def _load(source: Single) -> Picture | Array | dict[str, Array]:
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an input is a path, a Pillow image or a NumPy array, not {type(source).__name__}")
     path = Path(source)
-    return _read_arrays(path) if path.suffix.lower() in (".npy", ".npz") else read_picture(path)
+    return read_arrays(path) if path.suffix.lower() in (".npy", ".npz") else read_picture(path)
 
 
-def _read_arrays(path: Path) -> Array | dict[str, Array]:
+def read_arrays(path: Path) -> Array | dict[str, Array]:
     try:
         with path.open("rb") as file:
             stored = np.load(file, allow_pickle=False)

@@ -62,7 +62,9 @@ class Predictor:
         if not isinstance(model, Net):
             self._param = find_param(Path(model))
             given = given.over(known_settings(self._param))
-            model = load(self._param, device=device, precision=precision)
+            model = load(self._param, device=device, precision=precision, keep_fp32=given.keep_fp32 or ())
+        elif given.keep_fp32:
+            raise InputError("keep_fp32 cannot change a Net that is loaded: pass it to ncnnpy.load")
         self.net = model
         self._choices = Choices(given, note or logging.getLogger("ncnnpy").warning)
         self._subject = Subject(model, self._choices, cap, progress)
@@ -101,6 +103,15 @@ class Predictor:
                 return task.run(taken)
             finally:
                 self._choices.state()
+
+    def _feed(self, source: Source) -> dict[str, Any]:
+        """What the model is fed for `source`, if it runs in one piece."""
+        taken, subject = take(source, self._subject), self._subject
+        if isinstance(taken, Picture):
+            pixels, _ = self._task(subject.layout, settle=True).fitted(taken)
+            taken = {subject.input: subject.feed(pixels)}
+        self._choices.state()
+        return taken
 
     def _task(self, layout: Callable[[], Layout], settle: bool) -> Task:
         """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""

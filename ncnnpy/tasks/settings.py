@@ -99,6 +99,7 @@ class Settings:
     range: tuple[float, float] | Range | None = None
     tile: int | None = None
     scale: float | None = None
+    keep_fp32: tuple[str, ...] | None = None
 
     def over(self, weaker: Settings) -> Settings:
         """These settings, with the open ones taken from `weaker`."""
@@ -179,6 +180,10 @@ def _parse_keypoints(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2] or 3)
 
 
+def _parse_names(text: str) -> tuple[str, ...]:
+    return tuple(text.replace(",", " ").split())
+
+
 def parse_bytes(text: str) -> int:
     """Read an amount of memory: `256M`, `1.5 GiB`, or a plain number of bytes. Units are powers of 1024."""
     match = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmg])i?)?b?", text.strip().lower())
@@ -217,6 +222,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "range": _parse_range,
     "tile": _parse_tile,
     "scale": _parse_scale,
+    "keep_fp32": _parse_names,
 }
 
 

@@ -37,16 +37,20 @@ class Task:
     def usual_fit(self, size: Size) -> Fit:
         return Fit.STRETCH
 
-    def run(self, picture: Picture) -> Result:
+    def fitted(self, picture: Picture) -> tuple[Array, View]:
+        """The pixels that the model gets, and how they relate to the picture."""
         size = self.size(picture)
         fit = self.choices.settled.fit
         if fit is None and (size != picture.size or self.choices.settled.size):
             fit = self.choices.settle("fit", self.usual_fit(size))
-        pixels, view = fitted(picture, size, fit or Fit.STRETCH)
+        return fitted(picture, size, fit or Fit.STRETCH)
+
+    def run(self, picture: Picture) -> Result:
+        pixels, view = self.fitted(picture)
         try:
             outputs = self.subject.run({self.subject.input: self.subject.feed(pixels)})
         except ShapeError:
-            self.subject.layout(size)  # Says which size the graph is built for, if that is the fault.
+            self.subject.layout(view.size)  # Says which size the graph is built for, if that is the fault.
             raise
         return self.decode(outputs, view)
 

@@ -1,0 +1,111 @@
+"""`ncnnpy verify`: whether a device gives the right answer, and if not, where it goes wrong."""
+
+from __future__ import annotations
+
+import shlex
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from ncnnpy.commands import options, terminal
+from ncnnpy.commands.progress import TileBar
+from ncnnpy.commands.run import jobs_of
+from ncnnpy.errors import InputError
+from ncnnpy.tasks.locating import find_param
+from ncnnpy.tasks.settings import plain
+from ncnnpy.tasks.verifying import Difference, Proposal, Verifier
+from ncnnpy.zoo.catalog import locate
+
+FP32_TOLERANCE, FP16_TOLERANCE = 1e-3, 2e-2
+
+
+@click.command()
+@click.argument("model")
+@click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
+@options.size
+@options.fit
+@options.pixel
+@options.mean
+@options.norm
+@options.blob
+@click.option("--against", type=click.Path(path_type=Path), metavar="FILE.npz", help="The right arrays, by blob name.")
+@click.option(
+    "--tolerance",
+    type=click.FloatRange(0, min_open=True),
+    metavar="ERROR",
+    help=f"The relative error that passes: {FP32_TOLERANCE} in fp32, else {FP16_TOLERANCE}.",
+)
+@click.option("--device", metavar="auto|cpu|vulkan|vulkan:N", help="By default vulkan, or auto with --against.")
+@options.precision
+@options.keep_fp32
+@options.as_json
+def verify(
+    model: str, inputs: tuple[str, ...], against: Path | None, tolerance: float | None, as_json: bool, **flags: Any
+) -> None:
+    """Compare a device with the CPU, blob by blob.
+
+    MODEL and INPUT are as for `run`. It names the first layer that goes wrong, and proposes layers to keep in fp32.
+    """
+    from ncnnpy.tasks.inputs import read_arrays
+    from ncnnpy.tasks.predictor import Predictor
+
+    job, *others = jobs_of(inputs)
+    if others:
+        raise InputError("verify takes one input, or NAME=FILE for each of a model's inputs")
+    flags["device"] = flags["device"] or ("auto" if against else "vulkan")
+    predictor = Predictor(find_param(locate(model)), note=terminal.note, **{key: plain(flags[key]) for key in flags})
+    net, outputs = predictor.net, predictor._subject.outputs
+    options.mention_fallback(net)
+    if net.device.id == "cpu" and not against:
+        raise InputError("the CPU is the reference: choose a Vulkan --device, or give arrays to compare --against")
+    reference = read_arrays(against) if against else None
+    if reference is not None and not isinstance(reference, dict):
+        reference = {outputs[0]: reference}
+    limit = tolerance or (FP32_TOLERANCE if net.precision == "fp32" else FP16_TOLERANCE)
+
+    verifier = Verifier(net, predictor._feed(job.source), outputs, reference)
+    error, differences = verifier.error(), verifier.differences()
+    passed = error <= limit
+    first = None if passed else next((x for x in differences if x.error > limit or x.remark), None)
+    proposal = None
+    if not passed and net.precision != "fp32":
+        bar = TileBar("finding the layers that need fp32")
+        with bar:
+            proposal = verifier.propose(limit, bar)
+
+    if as_json:
+        verdict = {"passed": passed, "error": error, "tolerance": limit, "first_wrong": first and first.layer.name}
+        advice = {"keep_fp32": proposal and proposal.layers, "error_if_kept": proposal and proposal.error}
+        setup = {"device": net.device.id, "precision": net.precision}
+        terminal.print_json({**setup, **verdict, **advice, "blobs": list(map(_json, differences))})
+    else:
+        terminal.print_table([("layer", "type", "blob", "shape", "largest", "error", ""), *map(_row, differences)])
+        verb = "passed" if passed else "FAILED"
+        terminal.say(f"\n{verb} on {options.where(net)}: the outputs' error is {error:.2g}, and {limit:g} is allowed")
+        for line in () if passed else _diagnosis(first, proposal, against is not None):
+            terminal.say(line)
+    if not passed:
+        raise click.exceptions.Exit(1)
+
+
+def _row(x: Difference) -> tuple[str, ...]:
+    return x.layer.name, x.layer.type, x.blob, str(x.shape), f"{x.peak:.3g}", f"{x.error:.1e}", x.remark
+
+
+def _json(x: Difference) -> dict[str, Any]:
+    names = {"layer": x.layer.name, "type": x.layer.type, "blob": x.blob}
+    return {**names, "shape": x.shape, "largest": x.peak, "error": x.error, "remark": x.remark}
+
+
+def _diagnosis(first: Difference | None, proposal: Proposal | None, against: bool) -> Sequence[str]:
+    if first:
+        where = f"the first to go wrong is {first.layer}: {first.remark or f'its error is {first.error:.2g}'}"
+    else:
+        where = "each blob is right when all are read out, so the fault comes with fusing layers"
+    if proposal:
+        flag = f"--keep-fp32 {shlex.quote(','.join(proposal.layers))}"
+        return where, f"with {proposal.total} of its layers in fp32, the error is {proposal.error:.2g}: {flag}"
+    suspects = "--pixel, --mean, --norm and the conversion" if against else "the driver, or report a bug in ncnnpy"
+    return where, f"fp16 is not the cause: check {suspects}"
