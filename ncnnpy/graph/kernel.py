@@ -95,7 +95,7 @@ class Kernel:
             if choice not in choices:
                 raise ModelError(f"a kernel's {what} must be one of {', '.join(choices)}, not {choice!r}")
         macros = tuple((name, f"{int(x) if isinstance(x, bool) else x}") for name, x in (defines or {}).items())
-        path = Path(source) if isinstance(source, os.PathLike) else None
+        path = Path(source).absolute() if isinstance(source, os.PathLike) else None
         self._shader = Shader(_code(path or source), path, macros, storage, arithmetic)
         if macros and isinstance(self._shader.code, bytes):
             raise ModelError(f"{self._shader.name} is SPIR-V already, so `defines` cannot change it")
@@ -172,9 +172,9 @@ def _code(source: object) -> str | bytes:
     name = source.name if isinstance(source, Path) else "the kernel's source"
     if isinstance(source, Path):
         try:
-            source = source.read_bytes()
+            source = (path := source).read_bytes()
         except OSError as error:
-            raise ModelError(f"cannot read the kernel {source}: {error.strerror}") from error
+            raise ModelError(f"cannot read the kernel {path}: {error.strerror}") from error
     if isinstance(source, bytes):
         if source.startswith(SPIRV_MAGIC):
             return source

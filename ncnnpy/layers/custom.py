@@ -50,7 +50,7 @@ def _host_layer(function: Callable[..., Any]) -> type[HostLayer]:
             except ValueError:
                 pass  # functions written in C need not have a signature
 
-        def compute(self, *inputs: Array) -> Any:  # type: ignore[override]
+        def compute(self, *inputs: Array) -> Any:
             return function(*inputs)
 
     return Function

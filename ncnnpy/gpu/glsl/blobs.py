@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import struct
-from typing import NamedTuple
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -21,7 +21,8 @@ _IMAGE_FORMATS = {1: (4, Element.FLOAT32), 2: (4, Element.FLOAT16), 3: (1, Eleme
 """The channels and the element of rgba32f, rgba16f, r32f and r16f, by SPIR-V's numbers."""
 
 
-class Arrangement(NamedTuple):
+@dataclass(frozen=True)
+class Arrangement:
     """Where a blob's values lie in a storage."""
 
     element: Element

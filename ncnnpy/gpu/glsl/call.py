@@ -20,6 +20,11 @@ class Bound(NamedTuple):
     read: bool
     written: bool
 
+    @property
+    def size(self) -> int:
+        """In bytes and not rounded up, since a shader can ask for the length of its buffer."""
+        return self.layout.storage.count * self.layout.storage.element.size
+
 
 class UserCall(NamedTuple):
     recipe: Recipe
@@ -29,6 +34,6 @@ class UserCall(NamedTuple):
 
     def resources(self, buffers: Mapping[Storage, Buffer], starts: Mapping[Storage, int]) -> list[Resource]:
         return [
-            Resource(buffers[storage], starts[storage], storage.count * storage.element.size, *use)
-            for (storage, *_), *use in self.bound
+            Resource(buffers[x.layout.storage], starts[x.layout.storage], x.size, x.texels, x.read, x.written)
+            for x in self.bound
         ]

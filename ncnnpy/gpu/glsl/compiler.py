@@ -1,4 +1,4 @@
-"""From GLSL in ncnn's dialect to SPIR-V, by shaderc's `glslc`. A result is cached on disk, and then needs no compiler."""
+"""From GLSL in ncnn's dialect to SPIR-V, by shaderc's `glslc`. What is cached on disk needs no compiler."""
 
 from __future__ import annotations
 
@@ -33,9 +33,11 @@ class Variant(NamedTuple):
     arithmetic: str
 
     @classmethod
-    def of(cls, shader: Shader, target: Target) -> Variant:
+    def of(cls, shader: Shader, target: Target, wide: bool) -> Variant:
+        """`wide` says that an operand is to stay in fp32."""
+
         def settled(choice: str, fp16: bool) -> str:
-            return choice if choice != "auto" else "fp16" if fp16 else "fp32"
+            return choice if choice != "auto" else "fp16" if fp16 and not wide else "fp32"
 
         return cls(settled(shader.storage, target.fp16), settled(shader.arithmetic, target.fp16_arithmetic))
 

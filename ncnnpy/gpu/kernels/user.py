@@ -18,7 +18,7 @@ from ncnnpy.gpu.glsl.compiler import Variant, to_spirv
 from ncnnpy.gpu.layout import Element, Layout, Place, Storage
 from ncnnpy.graph import ops
 from ncnnpy.graph.kernel import Blob, In, InOut, Out, Triple, UserKernel, Values
-from ncnnpy.graph.node import Node
+from ncnnpy.graph.node import DType, Node
 from ncnnpy.vk import features
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.pipelines import Recipe
@@ -29,7 +29,7 @@ from ncnnpy.vk.signature import Signature
 @kernel.register
 def _user_kernel(op: UserKernel, job: Job, emitter: Emitter) -> None:
     with _naming(f"layer {', '.join(map(repr, emitter.layers))}, {op.shader.name}"):
-        variant = Variant.of(op.shader, emitter.target)
+        variant = Variant.of(op.shader, emitter.target, any(x.dtype is DType.WIDE for x in job.inputs))
         spirv = to_spirv(op.shader, variant)
         interface = reflect(spirv)
         _check_bindings(op, interface)
@@ -78,10 +78,9 @@ def _bind_all(
                 one = _bind_blob(given, binding, variant, operands.get(number), sample, emitter)
             else:
                 one = _bind_unused(binding) if given is None else _bind_values(given, binding, emitter)
-            storage, limits = one.layout.storage, emitter.target.limits
-            size = storage.count * storage.element.size
-            if binding.descriptor is Descriptor.UNIFORM_BUFFER and size > limits.uniform_bytes:
-                raise DeviceError(f"{size:,} bytes are more than the {limits.uniform_bytes:,} of a uniform buffer")
+            most = emitter.target.limits.uniform_bytes
+            if binding.descriptor is Descriptor.UNIFORM_BUFFER and one.size > most:
+                raise DeviceError(f"{one.size:,} bytes are more than the {most:,} of a uniform buffer")
             bound.append(one)
     return tuple(bound)
 
@@ -120,7 +119,8 @@ def _bind_unused(binding: Binding) -> Bound:
     if binding.block:
         count, texels = ceil_div(binding.block.size, 4), None
     else:
-        _, count, _, _, texels = arrange(unused_blob(binding), binding, "fp32")
+        form = arrange(unused_blob(binding), binding, "fp32")
+        count, texels = form.count, form.texels
     return Bound(Layout.fresh(Place.ARENA, Element.FLOAT32, (count,)), texels, read=True, written=False)
 
 

@@ -1,0 +1,36 @@
+"""Every Python snippet in the README and the docs runs.
+
+The snippets of a page run in order and share their variables, as if pasted into one interpreter. They run in an
+empty folder with a copy of `models/` and `examples/`, so a path is written as from the root of a clone.
+"""
+
+import re
+import shutil
+from pathlib import Path
+
+import pytest
+
+ROOT = Path(__file__).parents[1]
+SNIPPET = re.compile(r"^( *)```(?:python|py)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
+PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if SNIPPET.search(page.read_text())]
+
+
+def snippets(page):
+    """Each is padded to its place, so that a traceback points at the line of the page."""
+    text = page.read_text()
+    for match in SNIPPET.finditer(text):
+        yield "\n" * text.count("\n", 0, match.start(2)) + re.sub(f"(?m)^{match[1]}", "", match[2])
+
+
+def test_snippets_are_found():
+    assert {"README.md", "custom-layers.md"} <= {page.name for page in PAGES}
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_snippets_run(page, tmp_path, monkeypatch):
+    for folder in ("models", "examples"):
+        shutil.copytree(ROOT / folder, tmp_path / folder)
+    monkeypatch.chdir(tmp_path)
+    variables = {"__name__": "__main__"}
+    for snippet in snippets(page):
+        exec(compile(snippet, page, "exec"), variables)
