@@ -91,7 +91,8 @@ class Verifier:
     def _expected(self) -> Mapping[str, Array]:
         if self._reference is not None:
             return self._reference
-        known, blobs = set(self._feed), []
+        known = set(self._feed)
+        blobs: list[str] = []
         for layer in needed(self._model, self._feed, self._outputs):
             # What only hands on an input that was left unset has no value.
             if layer.type != "Input" and not (layer.bottoms and known.isdisjoint(layer.bottoms)):

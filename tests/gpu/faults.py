@@ -21,9 +21,12 @@ class Driver:
 
         def call(*arguments):
             result = self.fault(name, arguments) if can_fail else None
-            return function(*arguments) if result is None else result
+            return self.forward(name, function, arguments) if result is None else result
 
         return call
+
+    def forward(self, name, function, arguments):
+        return function(*arguments)
 
     def fail(self, function, result, times=1):
         calls = count()
@@ -47,3 +50,30 @@ class Driver:
             return OUT_OF_MEMORY if name == "vkAllocateMemory" and arguments[1].allocationSize > most_bytes else None
 
         self.fault = fault
+
+
+class RecyclingDriver(Driver):
+    """Makes the device, and each pipeline, only once, since compiling takes a software device up to a second.
+
+    It hands the same ones out again and never destroys them, so it needs a process of its own.
+    """
+
+    def __init__(self, monkeypatch):
+        super().__init__(monkeypatch)
+        self._made = {}
+
+    def forward(self, name, function, arguments):
+        if name in ("vkDestroyDevice", "vkDestroyPipeline"):
+            return None
+        if name == "vkCreateDevice":
+            key = name
+        elif name == "vkCreateComputePipelines":
+            constants = arguments[3].stage.pSpecializationInfo
+            key = bytes(api.vk().ffi.buffer(constants.pData, constants.dataSize))
+        else:
+            return function(*arguments)
+        if key not in self._made:
+            assert function(*arguments) == 0
+            self._made[key] = arguments[-1][0]
+        arguments[-1][0] = self._made[key]
+        return 0

@@ -1,0 +1,57 @@
+"""What the host's checks cost: usual runs take turns with runs that lack recovery and the checks for a lost device.
+
+Both use the same plan and memory. The shaders' overflow check is in both.
+"""
+
+from __future__ import annotations
+
+from pathlib import Path
+from types import SimpleNamespace
+from typing import Any
+from unittest.mock import patch
+
+import click
+import harness
+import numpy as np
+from harness import Subject
+
+from ncnnpy.commands import options
+from ncnnpy.gpu.program import Landing
+
+_ROUNDS = 5
+
+
+@click.command(cls=harness.Benchmark, help=__doc__, epilog=harness.MODEL_HELP)
+@click.argument("models", nargs=-1, required=True, metavar="MODEL...")
+@options.precision
+@harness.seconds_option
+@harness.json_option
+def main(models: list[str], precision: str, seconds: float, json_path: Path | None) -> None:
+    def measure(subject: Subject) -> dict[str, Any]:
+        net = subject.load("vulkan", precision)
+        feeds = harness.random_feeds(subject.shapes(net))
+        engine, program = net._engine, net.plan(feeds[0])._program
+
+        def checked() -> float:
+            return harness.median_ms(net.run, feeds, seconds / _ROUNDS)
+
+        def bare() -> float:
+            with (
+                patch.object(engine, "attempt", lambda request, action: action(engine._plan(request))),
+                patch.object(program, "_device", SimpleNamespace(check=int)),
+                patch.object(Landing, "run", lambda landing: landing.commands.run()),
+            ):
+                return checked()
+
+        with_checks, without = np.median([(checked(), bare()) for _ in range(_ROUNDS)], axis=0).tolist()
+        submits = 1 + sum(program.linked.starts_submit)
+        print(f"{subject.name:26}{with_checks:10.4f}{without:10.4f}{with_checks / without - 1:+9.1%}{submits:9}")
+        return {"checked_ms": with_checks, "bare_ms": without, "ratio": with_checks / without, "submits": submits}
+
+    print(f"{'ms':26}{'checked':>10}{'bare':>10}{'cost':>9}{'submits':>9}")
+    results = harness.measure_each([Subject.parse(model) for model in models], measure, json_path)
+    print(f"geometric mean {np.exp(np.mean(np.log([row['ratio'] for row in results.values()]))) - 1:+.1%}")
+
+
+if __name__ == "__main__":
+    main()
