@@ -81,8 +81,8 @@ def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
     if matrices:
         source, *gate = (_for_matrices(layout, emitter, skipping=not gate) for layout in (source, *gate))
     result, *extras = (by_group(t.transpose(CHANNELS_LAST)) for t in (job.result, *emitter.extras(job, 1)))
-    product = Product(by_group(source), result, extras, window, *(by_group(t.broadcast(source.shape)) for t in gate))
-    product = product.flattened()
+    scales = by_group(gate[0].broadcast(source.shape)) if gate else None
+    product = Product(by_group(source), result, extras, window, scales).flattened()
     shape = (groups, outputs // groups, window.taps, channels)
     if isinstance(weights.op, ops.Constant):
         _with_filters(job, emitter, product, Filters(weights.op, shape, CHANNELS_LAST, range(shape[1])), matrices)
@@ -196,9 +196,9 @@ def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters,
     tile = choose_tile(product.problem(matrices=True), emitter.target)
     reciprocal = ceil_div(1 << 31, loaded // ALIGNMENT)
     signed = (reciprocal + (1 << 31)) % (1 << 32) - (1 << 31)
-    between = product.separable and (product.separable.slope, *product.separable.bounds)
+    between = [Late(x) for x in (product.separable.slope, *product.separable.bounds)] if product.separable else []
     masked = channels % fragments.step != 0 if between else loaded != channels
-    settings = (tile.stages, Late(skipped), masked, Late(signed), bool(between), *map(Late, between or ()))
+    settings = (tile.stages, Late(skipped), masked, Late(signed), bool(between), *between)
     _emit("gemm_matrix", job, emitter, product, weights, tile, settings)
 
 
