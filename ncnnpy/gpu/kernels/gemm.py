@@ -196,9 +196,9 @@ def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters,
     tile = choose_tile(product.problem(matrices=True), emitter.target)
     reciprocal = ceil_div(1 << 31, loaded // ALIGNMENT)
     signed = (reciprocal + (1 << 31)) % (1 << 32) - (1 << 31)
-    between = [Late(x) for x in (product.separable.slope, *product.separable.bounds)] if product.separable else []
+    between = tuple(map(Late, (product.separable.slope, *product.separable.bounds))) if product.separable else ()
     masked = channels % fragments.step != 0 if between else loaded != channels
-    settings = (tile.stages, Late(skipped), masked, Late(signed), bool(between), *between)
+    settings: tuple[int | Late, ...] = (tile.stages, Late(skipped), masked, Late(signed), bool(between), *between)
     _emit("gemm_matrix", job, emitter, product, weights, tile, settings)
 
 

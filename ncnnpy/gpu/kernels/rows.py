@@ -13,6 +13,7 @@ from ncnnpy.graph import ops
 from ncnnpy.vk.adapters import Limits
 
 _SOFTMAX, _NORMALIZE, _NORMALIZE_RMS = 6, 7, 8
+_LONG_FOR_ONE = 4096
 
 
 @kernel.register
@@ -49,7 +50,10 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
     items = math.prod(source.shape[-4:-1]) * (vectors if along else 1)
     lanes, threads = _share(rows, items, along, emitter.target.limits)
     each = ceil_div(items, lanes)
-    batch = min(1 << (each - 1).bit_length(), 8 if mode < _SOFTMAX else 4)
+    most = (
+        1 if emitter.target.limits.software else 8 if mode < _SOFTMAX else 4
+    )  # a CPU hides no latency by loading ahead
+    batch = min(1 << (each - 1).bit_length(), most)
     fan = 1 << lanes.bit_length() // 2 if lanes > 16 else 1
     emitter.add(
         Dispatch(
@@ -69,6 +73,8 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
 
 def _share(rows: int, items: int, along: bool, limits: Limits) -> tuple[int, int]:
     """The threads of one row and of a workgroup. Rows are shared out until the device is full or they are short."""
+    if limits.software and items <= _LONG_FOR_ONE:
+        return 1, 64
     most = 1 << min(limits.invocations, limits.shared_bytes // 16).bit_length() - 1
     lanes = 1
     while lanes * 4 < items and lanes < most and (rows * lanes < 512 * limits.cores or items > 64 * lanes):

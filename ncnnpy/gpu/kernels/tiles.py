@@ -56,6 +56,8 @@ def candidates(problem: Problem, target: Target) -> list[Tile]:
 @lru_cache
 def _runnable(shader: str, limits: Limits, fragments: Fragments | None) -> Tiles:
     tiles = [Tile(*numbers) for numbers in TILES[shader]]
-    if limits.software:  # there a large tile takes longer to compile than it saves
-        tiles = [t for t in tiles if t.m * t.n * (t.stages if fragments else 1) <= (2 if fragments else 4)]
+    if limits.software:
+        # Threads that wait for each other only slow a CPU down, and a large tile takes longer to compile than it saves.
+        alone = [t for t in tiles if t.workers_k == 1 and not t.staging_bytes(fragments)]
+        tiles = [t for t in alone if t.m * t.n <= (2 if fragments else 4)]
     return Tiles("gemm_matrix" if fragments else shader, tiles, limits, fragments)
