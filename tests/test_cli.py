@@ -114,7 +114,7 @@ def test_a_bad_input_does_not_stop_the_others():
     assert lost["input"] == "lost.png"
     assert (seven["input"], seven["task"]) == (SEVEN, "classify")
     assert seven["classes"][0] == {"index": 7, "label": "seven", "score": pytest.approx(1, abs=0.1)}
-    assert [path.name for path in Path("results").iterdir()] == ["input.npz"]
+    assert sorted(path.name for path in Path("results").iterdir()) == [".ncnnpy-job", "input.npz"]
 
 
 def test_labels_cannot_steer_the_terminal():

@@ -11,8 +11,8 @@ import click
 
 from ncnnpy.commands import options, terminal
 from ncnnpy.commands.progress import TileBar
-from ncnnpy.commands.run import jobs_of
 from ncnnpy.errors import InputError
+from ncnnpy.jobs.finding import typed_items
 from ncnnpy.tasks.locating import find_param
 from ncnnpy.tasks.settings import plain
 from ncnnpy.tasks.verifying import Difference, Proposal, Verifier
@@ -51,7 +51,7 @@ def verify(
     from ncnnpy.tasks.inputs import read_arrays
     from ncnnpy.tasks.predictor import Predictor
 
-    job, *others = jobs_of(inputs)
+    item, *others = typed_items(inputs)
     if others:
         raise InputError("verify takes one input, or NAME=FILE for each of a model's inputs")
     flags["device"] = flags["device"] or ("auto" if against else "vulkan")
@@ -65,7 +65,7 @@ def verify(
         reference = {outputs[0]: reference}
     limit = tolerance or (FP32_TOLERANCE if net.precision == "fp32" else FP16_TOLERANCE)
 
-    verifier = Verifier(net, predictor._feed(job.source), outputs, reference)
+    verifier = Verifier(net, predictor._feed(item.source), outputs, reference)
     error, differences = verifier.error(), verifier.differences()
     passed = error <= limit
     first = None if passed else next((x for x in differences if x.error > limit or x.remark), None)

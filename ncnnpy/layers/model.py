@@ -77,7 +77,7 @@ def read_model(param: File, weights: File | SeededWeights | None, types: Mapping
             raise ModelError(f"the layers declare {size:,} bytes of weights, more than a .bin may have")
         reader: BinReader | SeededReader = SeededReader(weights)
     else:
-        reader = BinReader(Source.read(_beside(param) if weights is None else weights, ".bin"))
+        reader = BinReader(Source.read(weights_beside(param) if weights is None else weights, ".bin"))
     for layer, weight in wanted:
         try:
             layer.arrays[weight.name] = reader.read(weight, layer.name)
@@ -87,7 +87,7 @@ def read_model(param: File, weights: File | SeededWeights | None, types: Mapping
     return Model(layers)
 
 
-def _beside(param: File) -> Path:
+def weights_beside(param: File) -> Path:
     if not isinstance(param, (str, os.PathLike)):
         raise ModelError("a model given as bytes needs its weights too")
     path = Path(param)

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 import contextlib
+import hashlib
+import os
 import uuid
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import BinaryIO
 
@@ -37,7 +39,7 @@ def read_text(path: Path, what: str) -> str:
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a file that appears at `path` whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.part")
+    partial = path.with_name(f"{_partial_prefix(path)}.{uuid.uuid4().hex}.part")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         with partial.open("xb") as file:
@@ -48,3 +50,20 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
     finally:
         with contextlib.suppress(OSError):
             partial.unlink()
+
+
+def sweep(paths: Iterable[Path]) -> None:
+    """Remove what killed processes left of their writes to `paths`. Writes to other files are not disturbed."""
+    partials: dict[Path, list[Path]] = {}
+    for path in paths:
+        with contextlib.suppress(OSError):
+            if path.parent not in partials:
+                partials[path.parent] = list(path.parent.glob(".*.part"))
+            for partial in partials[path.parent]:
+                if partial.name.startswith(_partial_prefix(path)):
+                    partial.unlink()
+
+
+def _partial_prefix(path: Path) -> str:
+    """A digest, since the name itself may be as long as a name can be."""
+    return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"

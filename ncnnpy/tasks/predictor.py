@@ -90,19 +90,23 @@ class Predictor:
         """`keep_outputs` asks for the model's own arrays even where the task would make only a picture."""
         taken = take(source, self._subject)
         with self._lock:
-            try:
-                if not isinstance(taken, Picture):
-                    outputs = self._subject.run(taken)
-                    return self._task(lambda: self._subject.layout_of(outputs), settle=False).decode(outputs, None)
-                task = self._task(self._subject.layout, settle=True)
-                if keep_outputs and task.name is TaskName.IMAGE:
-                    task = self._tasks[TaskName.RAW]
-                if task.name is not TaskName.IMAGE and taken.is_transparent:
-                    name = source if isinstance(source, str | os.PathLike) else "the picture"
-                    self._choices.remark(f"{name} has transparent pixels: the model sees the colours under them")
-                return task.run(taken)
-            finally:
-                self._choices.state()
+            return self._answer(taken, source, keep_outputs)
+
+    def _answer(self, taken: Picture | dict[str, Any], source: Source, keep_outputs: bool) -> Result:
+        """Threads may share this once a first input has settled the guesses. Each run takes device memory."""
+        try:
+            if not isinstance(taken, Picture):
+                outputs = self._subject.run(taken)
+                return self._task(lambda: self._subject.layout_of(outputs), settle=False).decode(outputs, None)
+            task = self._task(self._subject.layout, settle=True)
+            if keep_outputs and task.name is TaskName.IMAGE:
+                task = self._tasks[TaskName.RAW]
+            if task.name is not TaskName.IMAGE and taken.is_transparent:
+                name = source if isinstance(source, str | os.PathLike) else "the picture"
+                self._choices.remark(f"{name} has transparent pixels: the model sees the colours under them")
+            return task.run(taken)
+        finally:
+            self._choices.state()
 
     def _feed(self, source: Source) -> dict[str, Any]:
         """What the model is fed for `source`, if it runs in one piece."""

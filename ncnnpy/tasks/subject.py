@@ -44,6 +44,8 @@ class Subject:
         self.memory = memory
         """The cap on device memory, in bytes."""
         self.progress = progress
+        self.runner: Callable[[Mapping[str, Any], Sequence[Any]], dict[Any, Array]] = net.run
+        """A job puts one here that gathers its threads' runs into batches."""
         self.outputs = [net._blob(choices.given.blob, "output")] if choices.given.blob else net.outputs
         self.endings = {blob: endings(net._model, blob) for blob in self.outputs}
         self.plan_seconds = self.run_seconds = 0.0
@@ -124,7 +126,7 @@ class Subject:
                 f"the model needs {needed:,} bytes on the device, and --memory allows {self.memory:,}"
             )
         planned = time.perf_counter()
-        arrays = self.net.run(feed, outputs or self.outputs)
+        arrays = self.runner(feed, outputs or self.outputs)
         self.plan_seconds += planned - started
         self.run_seconds += time.perf_counter() - planned
         return arrays

@@ -1,0 +1,152 @@
+"""From the flags of `ncnnpy run` to a job, and from its outcomes to the terminal."""
+
+from __future__ import annotations
+
+import contextlib
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import ClassVar
+
+from ncnnpy.commands import options, terminal
+from ncnnpy.commands.progress import TileBar
+from ncnnpy.commands.report import Report
+from ncnnpy.errors import InputError
+from ncnnpy.jobs import pipes
+from ncnnpy.jobs.crew import USUAL_THREADS, Crew, once
+from ncnnpy.jobs.destination import Destination
+from ncnnpy.jobs.extras import needing
+from ncnnpy.jobs.files import FileJob, Workforce
+from ncnnpy.jobs.finding import find_items, is_video
+from ncnnpy.jobs.recipe import Recipe
+from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.settings import TaskName
+
+
+@dataclass
+class Run:
+    recipe: Recipe
+    output: str | None
+    extension: str | None
+    recursive: bool
+    overwrite: bool
+    threads: int | None
+    scheduler: str | None
+    save_card: bool
+    as_json: bool
+
+    FLAGS: ClassVar = ("output", "extension", "recursive", "overwrite", "threads", "scheduler", "save_card", "as_json")
+    """The flags that are not the model's."""
+
+    def __post_init__(self) -> None:
+        self._report = Report(self.as_json)
+        self._predictors: list[Predictor] = []
+
+    def on(self, inputs: Sequence[str]) -> bool:
+        """Whether every input succeeded."""
+        self._refuse_misfits(inputs)
+        with contextlib.closing(self._report):
+            if any(is_video(Path(text)) for text in inputs):
+                self._video(inputs)
+            else:
+                self._files(inputs)
+        return not self._report.failed
+
+    def _refuse_misfits(self, inputs: Sequence[str]) -> None:
+        if pipes.PIPE in inputs and len(inputs) > 1:
+            raise InputError("- reads one picture from stdin, so it must be the only input")
+        if self.output == pipes.PIPE and self.as_json:
+            raise InputError("-o - and --json would both write to stdout: drop one")
+        if self.scheduler and pipes.PIPE in (*inputs, self.output):
+            raise InputError("the workers of --scheduler cannot reach a pipe: use files on shared storage")
+        if self.scheduler and (self.save_card or self.threads):
+            raise InputError("--save-card and --threads are for a run on this machine, without --scheduler")
+
+    def _files(self, inputs: Sequence[str]) -> None:
+        output, suffix, is_piped = self.output, self.extension and f".{self.extension}", pipes.PIPE in inputs
+        with contextlib.ExitStack() as stack:
+            if is_piped:
+                items = [stack.enter_context(pipes.from_stdin())]
+            else:
+                items = find_items(inputs, self.recursive, Path(output) if output else None)
+            if output == pipes.PIPE:
+                if len(items) > 1:
+                    raise InputError(f"-o - writes one picture to stdout, but there are {len(items)} inputs")
+                output = str(stack.enter_context(pipes.to_stdout(suffix or ".png")))
+            destination = None if output is None else Destination.of(output, suffix, items)
+
+            bar = TileBar()
+            stack.enter_context(bar)
+            self._load(bar if len(items) == 1 else None)
+            job = FileJob(self.recipe, self._predictors[0], items, destination, self.overwrite)
+            if destination is None and job.task_for(items[0]) is TaskName.IMAGE:
+                self._predictors[0]._choices.remark("no picture is stored without -o FILE.png")
+            were_typed = [item.name for item in items[: len(inputs) + 1]] == list(inputs) or len(items) == 1
+            self._report.begin("inputs", len(items), self.output != pipes.PIPE and (were_typed or output is None))
+            for item, outcome in stack.enter_context(contextlib.closing(job.run(self._hire))):
+                keys = {"input": item.name}
+                if not outcome.answer and (task := job.task_for(item)):
+                    keys["task"] = task.value
+                if is_piped:
+                    self._report.add("stdin", {"input": pipes.PIPE}, pipes.without_path(outcome, item))
+                else:
+                    self._report.add(item.name, keys, outcome)
+        self._sum_up("inputs")
+
+    def _video(self, inputs: Sequence[str]) -> None:
+        if len(inputs) > 1 or self.scheduler or self.extension:
+            raise InputError("a video runs by itself: with no other input, no --scheduler and no --format")
+        with needing("video", "a video"):
+            from ncnnpy.jobs.video import VideoJob
+
+        [name] = inputs
+        self._load(None)
+        job = VideoJob(self.recipe, self._predictors[0], name, self.output, self.overwrite)
+        self._report.begin("frames", job.frame_count, tables=self.output is None)
+        with contextlib.closing(job.run(self._crew())) as outcomes:
+            for keys, outcome in outcomes:
+                self._report.add(f"{name}, frame {keys['frame']}", keys, outcome)
+        self._sum_up("frames")
+
+    def _load(self, bar: TileBar | None) -> None:
+        """A cluster's client loads the model too, on the CPU, to check the flags and to tell the task."""
+        started, note = time.perf_counter(), once(self._report.note)
+        devices = ["cpu"] if self.scheduler else self.recipe.devices()
+        self._predictors = [self.recipe.load(device, note, bar) for device in devices]
+        self._loaded_at = time.perf_counter()
+        self._load_seconds = self._loaded_at - started
+        options.mention_fallback(self._predictors[0].net)
+
+    def _crew(self) -> Crew:
+        return Crew(self._predictors, self.threads or USUAL_THREADS)
+
+    def _hire(self) -> Workforce:
+        if not self.scheduler:
+            return self._crew()
+        with needing("cluster", "--scheduler"):
+            from ncnnpy.jobs.cluster import Cluster
+
+        choices = self._predictors[0]._choices
+        choices.state()
+        return Cluster(self.scheduler, self.recipe, choices.given, self._report.note)
+
+    def _sum_up(self, unit: str) -> None:
+        report, first = self._report, self._predictors[0]
+        if report.skipped:
+            report.note(f"{report.skipped} {unit} were finished before; --overwrite makes them again")
+        if not report.done:
+            return
+        if self.save_card:
+            report.note(f"wrote {first.save_card()}")
+        where = self.scheduler or " and ".join(options.where(predictor.net) for predictor in self._predictors)
+        if report.done == 1 and len(self._predictors) == 1 and not self.scheduler:
+            ready, ran = self._load_seconds + first._subject.plan_seconds, first._subject.run_seconds
+            report.note(f"{where}: ready in {terminal.duration(ready)}, ran in {terminal.duration(ran)}")
+            return
+        seconds = time.perf_counter() - self._loaded_at
+        failures = f"; {report.failed} failed" if report.failed else ""
+        report.note(
+            f"{where}: ready in {terminal.duration(self._load_seconds)}, ran {report.done} {unit} in "
+            f"{terminal.duration(seconds)}, {report.done / seconds:.1f} a second{failures}"
+        )

@@ -1,0 +1,107 @@
+"""The workers of a Dask scheduler. Each order is one task, and Dask places it and repeats it if its worker dies."""
+
+from __future__ import annotations
+
+import dataclasses
+import logging
+import threading
+import uuid
+from collections.abc import Callable
+from concurrent.futures import CancelledError
+from dataclasses import dataclass
+
+import distributed
+from distributed.comm.core import FatalCommClosedError
+
+from ncnnpy.errors import Error, ModelError
+from ncnnpy.jobs.crew import Crew
+from ncnnpy.jobs.orders import Order, Outcome
+from ncnnpy.jobs.recipe import Recipe
+from ncnnpy.tasks.settings import Settings
+
+# Workers may join later, so the queue is never planned for fewer threads than this.
+LEAST_THREADS = 16
+RETRIES = 2
+
+
+class Cluster:
+    def __init__(self, address: str, recipe: Recipe, given: Settings, note: Callable[[str], None]) -> None:
+        # Workers have a working directory of their own, and may lack a label file.
+        labels = {"labels": given.labels.lines} if given.labels else {}
+        self._recipe = Recipe(recipe.param.absolute(), recipe.device, {**recipe.flags, **labels})
+        self._fingerprint = recipe.fingerprint(given)
+        self._address = address
+        try:
+            self._client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
+        except (OSError, ValueError, TypeError, RuntimeError, FatalCommClosedError) as error:
+            raise Error(f"cannot reach the scheduler {address}: {error}") from error
+        threads = self._client.nthreads()  # type: ignore[no-untyped-call]
+        if not threads:
+            note(f"waiting for a worker to join {address}")
+        self.size = max(sum(threads.values()), LEAST_THREADS)
+
+    def submit(self, order: Order) -> _Task:
+        source = order.source
+        source = {blob: x.absolute() for blob, x in source.items()} if isinstance(source, dict) else source.absolute()
+        order = dataclasses.replace(order, source=source, target=order.target and order.target.absolute())
+        if self._client.status != "running":
+            raise _lost(self._address)
+        # In an object, Dask does not search the arguments for its own graphs and futures.
+        call = _Call(self._recipe, self._fingerprint, order)
+        future = self._client.submit(call, key=f"ncnnpy-{uuid.uuid4().hex}", retries=RETRIES)  # type: ignore[no-untyped-call]
+        return _Task(future, self._address)
+
+    def close(self) -> None:
+        self._client.close()  # type: ignore[no-untyped-call]
+
+
+@dataclass(frozen=True)
+class _Task:
+    future: distributed.Future[Outcome]
+    address: str
+
+    def result(self) -> Outcome:
+        try:
+            return self.future.result()
+        except distributed.KilledWorker:
+            return Outcome({"error": "every worker that tried it died"})
+        except (CancelledError, OSError) as error:
+            raise _lost(self.address) from error
+
+
+def _lost(address: str) -> Error:
+    return Error(f"lost the scheduler {address}: run the job again to go on")
+
+
+@dataclass(frozen=True)
+class _Call:
+    """What runs on a worker."""
+
+    recipe: Recipe
+    fingerprint: str
+    order: Order
+
+    def __call__(self) -> Outcome:
+        return _crew(self.recipe, self.fingerprint).fulfil(self.order)
+
+
+_loading = threading.Lock()
+_loaded: dict[str, Crew] = {}
+_MOST_LOADED = 2
+
+
+def _crew(recipe: Recipe, fingerprint: str) -> Crew:
+    """The model on this worker's devices. It is loaded once, and stays until later jobs push it out."""
+    key = f"{fingerprint} {recipe.device} {recipe.flags.get('memory')}"
+    with _loading:
+        if key not in _loaded:
+            log = logging.getLogger("distributed.worker.ncnnpy")
+            predictors = [recipe.load(device, log.info) for device in recipe.devices()]
+            if recipe.fingerprint(predictors[0]._choices.given) != fingerprint:
+                raise ModelError(f"a worker finds another model or card at {recipe.param}: put it on shared storage")
+            log.info("loaded %s on %s", recipe.param, ", ".join(x.net.device.id for x in predictors))
+            if len(_loaded) == _MOST_LOADED:
+                del _loaded[next(iter(_loaded))]
+            threads = distributed.get_worker().state.nthreads
+            _loaded[key] = Crew(predictors, -(-threads // len(predictors)))
+        return _loaded[key]

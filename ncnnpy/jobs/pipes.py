@@ -1,0 +1,47 @@
+"""`-` for stdin and stdout. Readers and writers of pictures seek, so each pipe goes through a temporary file."""
+
+from __future__ import annotations
+
+import contextlib
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterator
+from pathlib import Path
+
+from ncnnpy.errors import InputError
+from ncnnpy.jobs.finding import Item
+from ncnnpy.jobs.orders import Outcome
+
+PIPE = "-"
+
+
+@contextlib.contextmanager
+def from_stdin() -> Iterator[Item]:
+    with tempfile.TemporaryDirectory(prefix="ncnnpy-") as folder:
+        path = Path(folder, "stdin")
+        with path.open("wb") as file:
+            shutil.copyfileobj(sys.stdin.buffer, file)
+        if not path.stat().st_size:
+            raise InputError("stdin is empty: pipe a picture into it")
+        yield Item(str(path))
+
+
+def without_path(outcome: Outcome, item: Item) -> Outcome:
+    """The temporary file means nothing to a user, so an error speaks of stdin."""
+    error = outcome.answer.get("error")
+    return Outcome({"error": error.replace(item.name, "stdin")}) if error else outcome
+
+
+@contextlib.contextmanager
+def to_stdout(suffix: str) -> Iterator[Path]:
+    """A path whose file, if one is made, goes to stdout."""
+    if sys.stdout.isatty():
+        raise InputError("-o - writes a picture to stdout, which is a terminal: redirect it")
+    with tempfile.TemporaryDirectory(prefix="ncnnpy-") as folder:
+        path = Path(folder, f"stdout{suffix}")
+        yield path
+        if path.exists():
+            with path.open("rb") as file:
+                shutil.copyfileobj(file, sys.stdout.buffer)
+            sys.stdout.buffer.flush()
