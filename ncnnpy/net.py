@@ -85,7 +85,7 @@ class Net:
         return self._engine.backend.precision
 
     def close(self) -> None:
-        """Free the model's memory on the device. Results stay valid, and runs that have begun are finished."""
+        """Free the model's memory on the device. Results stay valid."""
         self._engine.close()
 
     def __enter__(self) -> Net:

@@ -18,7 +18,7 @@ _WORK_OF_A_VALUE = 32
 
 def work(dispatch: Dispatch, groups: Iterable[int]) -> float:
     """Of the part of a dispatch that has this many workgroups along each axis."""
-    arithmetic = dispatch.flops / (_MATRIX_SPEEDUP if dispatch.shader.endswith("_matrix") else 1)
+    arithmetic = dispatch.flops / (_MATRIX_SPEEDUP if dispatch.uses_matrices else 1)
     memory = _WORK_OF_A_VALUE * sum(min(x.size, x.storage.count) for x in (dispatch.result, *dispatch.reads))
     return (arithmetic + memory) * math.prod(groups) / math.prod(dispatch.groups)
 

@@ -123,7 +123,7 @@ def test_running_out_of_memory_leads_to_smaller_tiles(double, monkeypatch, most_
             raise OutOfMemoryError("out of memory")
         return run(feed, outputs)
 
-    monkeypatch.setattr(predict.net, "run", short_of_memory)
+    monkeypatch.setattr(predict._subject, "runner", short_of_memory)
     if most_pixels:
         np.testing.assert_array_equal(predict(noise(50, 60)).array, doubled(noise(50, 60)))
     else:
