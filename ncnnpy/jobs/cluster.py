@@ -48,7 +48,7 @@ class Cluster:
             raise _lost(self._address)
         # In an object, Dask does not search the arguments for its own graphs and futures.
         call = _Call(self._recipe, self._fingerprint, order)
-        future = self._client.submit(call, key=f"ncnnpy-{uuid.uuid4().hex}", retries=RETRIES)  # type: ignore[no-untyped-call]
+        future = self._client.submit(call, key=f"ncnnpy-{uuid.uuid4().hex}", retries=RETRIES)
         return _Task(future, self._address)
 
     def close(self) -> None:

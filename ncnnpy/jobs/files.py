@@ -113,8 +113,8 @@ class FileJob:
             return None
 
     def _target(self, item: Item) -> Path | None:
-        if self.destination is None or not self.destination.is_folder:
-            return self.destination and self.destination.path
+        if self.destination is None:
+            return None
         return self.destination.file_for(item, ".png" if self.task_for(item) in DRAWN else ".npz")
 
     def _targets(self) -> Iterator[Path]:

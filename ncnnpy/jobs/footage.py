@@ -66,11 +66,16 @@ def frames_and_sound(container: InputContainer, path: Path) -> Iterator[av.Video
                 yield frame
     if not count:
         raise InputError(f"{path} holds no frames")
+    # A file that ends early raises nothing. Only a warning, since an edited one may hide frames on purpose.
+    if count < video.frames:
+        warnings.warn(
+            f"{path} shows {count} of the {video.frames} frames that it lists: is it cut short?", stacklevel=2
+        )
 
 
 def upright(frame: av.VideoFrame) -> Array:
     """RGB as a player shows it."""
-    return np.rot90(frame.to_ndarray(format="rgb24", interpolation="BICUBIC"), _quarter_turns(frame))
+    return np.rot90(frame.to_ndarray(format="rgb24"), _quarter_turns(frame))
 
 
 def like(frame: av.VideoFrame, pixels: Array) -> av.VideoFrame:

@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from ncnnpy import backends
-from ncnnpy.errors import DeviceError, InputError
+from ncnnpy.errors import InputError
 from ncnnpy.layers.model import weights_beside
 from ncnnpy.tasks.card import card_path
 from ncnnpy.tasks.labels import Labels
@@ -34,9 +34,7 @@ class Recipe:
         """The devices of this machine that `device` stands for."""
         names = [name.strip().lower() for name in self.device.split(",")]
         if names == ["all"]:
-            names = [device.id for device in backends.devices() if device.kind not in ("software", "cpu")]
-            if not names:
-                raise DeviceError(f"--device all finds no GPU: {backends.why_no_gpu()}")
+            return [x.id for x in backends.devices() if x.kind not in ("software", "cpu")] or ["vulkan"]
         if len(set(names)) < len(names):
             raise InputError(f"--device {self.device} names a device twice")
         return names
