@@ -23,7 +23,8 @@ class TileBar:
             from rich.console import Console
             from rich.progress import Progress
 
-            self._bar = Progress(console=Console(stderr=True), transient=True, redirect_stdout=False)
+            console = Console(stderr=True)
+            self._bar = Progress(console=console, transient=True, redirect_stdout=False, redirect_stderr=False)
             self._bar.add_task(self._label)
             self._bar.start()
         self._bar.update(self._bar.task_ids[0], completed=done, total=total)

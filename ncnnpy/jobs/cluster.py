@@ -31,6 +31,8 @@ class Cluster:
         self._recipe = Recipe(recipe.param.absolute(), recipe.device, {**recipe.flags, **labels})
         self._fingerprint = recipe.fingerprint(given)
         self._address = address
+        # Dask logs a traceback for each failure that it also raises.
+        logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
         try:
             self._client = distributed.Client(address, set_as_default=False)  # type: ignore[no-untyped-call]
         except (OSError, ValueError, TypeError, RuntimeError, FatalCommClosedError) as error:
