@@ -41,7 +41,8 @@ vec4 divide(vec4 a, vec4 b) {
 vec4 modulo(vec4 a, vec4 b) {
     vec4 size = abs(b);
     precise vec4 rest = fma(-trunc(divide(abs(a), size)), size, abs(a));
-    return sign(a) * pick(lessThan(rest, vec4(0)), rest + size, rest);
+    // The quotient may be one off either way when it is nearly whole.
+    return sign(a) * pick(lessThan(rest, vec4(0)), rest + size, pick(lessThan(rest, size), rest, rest - size));
 }
 
 // sin and cos are only accurate within one turn of 0.
