@@ -76,7 +76,7 @@ def test_sweep(kind):
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("error", [1 - 2**-22, 1 + 2**-22])
 def test_bins_stay_put_when_division_is_as_rough_as_a_gpus(monkeypatch, kind, error):
-    monkeypatch.setitem(FUNCTIONS, Fn.DIV, lambda a, b: a / b * np.float32(error))
+    monkeypatch.setitem(FUNCTIONS, Fn.DIV, lambda a, b, out=None: a / b * np.float32(error))
     for seed in range(1, 24, 2):
         check(pooling(kind, seed), CPU)
 
