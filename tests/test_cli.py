@@ -204,3 +204,16 @@ def test_bench_times_a_bare_param_on_seeded_weights():
 def test_bench_takes_the_shape_from_the_model():
     result = ncnnpy_command("bench", DIGIT_MODEL, "--runs", "2", "--device", "cpu")
     assert re.search(r"input \(1, 28, 28\)\nruns +2\nmedian +[\d.]+ ms\n99th percentile +[\d.]+ ms", result.stdout)
+
+
+@pytest.mark.parametrize("command", ["profile", "tune"])
+@pytest.mark.parametrize("model", [".", "copy.bin"])
+def test_the_instruments_find_a_model_as_run_does(command, model):
+    """The CPU is refused only once the model has been loaded."""
+    assert "`ncnnpy bench` times the CPU" in ncnnpy_command(command, model, "--device", "cpu", status=1).stderr
+
+
+def test_one_finished_input_is_told_in_the_singular():
+    run("copy.param", "photo.png", "-o", "out/")
+    again = run("copy.param", "photo.png", "-o", "out/")
+    assert "1 input was finished before; --overwrite makes it again" in again.stderr

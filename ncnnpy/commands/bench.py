@@ -31,7 +31,7 @@ def bench(
 ) -> None:
     """Time a model, from host arrays to host arrays.
 
-    MODEL is a .param file or the name of a pulled model.
+    MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
     param = find_param(locate(model))
     settings = Settings(**flags).over(known_settings(param))

@@ -33,7 +33,7 @@ HEADINGS = ("layer", "type", "outputs", "weights", "FLOPs", "runs", "kernels", "
 def inspect(model: str, seed: int | None, device: str, precision: str, as_json: bool, **flags: Any) -> None:
     """Show a model's layers, shapes and costs, and what is fused.
 
-    MODEL is as for `run`.
+    MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
     param = find_param(locate(model))
     settings = Settings(**flags).over(known_settings(param))

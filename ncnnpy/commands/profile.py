@@ -22,9 +22,9 @@ _LAYERS_SHOWN = 3
 @click.option("--trace", type=click.Path(path_type=Path), metavar="FILE", help="Write a trace for Perfetto.")
 @options.as_json
 def profile(trace: Path | None, as_json: bool, **flags: Any) -> None:
-    """Time each dispatch of a model, and compare the whole with what the device can do.
+    """Time each dispatch, and compare with the device's limits.
 
-    MODEL is a .param file or the name of a pulled model.
+    MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
     work = workload.Workload(**flags)
     found = profiling.profile(work.backend, work.link(), work.inputs, lambda: work.net.run(work.feed))

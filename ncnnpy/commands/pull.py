@@ -13,7 +13,7 @@ from ncnnpy.zoo.catalog import CATALOG
 def pull(name: str) -> None:
     """Fetch a pretrained model from Hugging Face.
 
-    It is converted to ncnn's format and kept in your cache folder, where `run` and `bench` find it by name.
+    It is converted to ncnn's format and kept in your cache folder, where the other commands find it by name.
     """
     from ncnnpy.zoo.pull import pull as fetch
 

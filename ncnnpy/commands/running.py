@@ -92,7 +92,7 @@ class Run:
                     self._report.add("stdin", {"input": pipes.PIPE}, pipes.without_path(outcome, item))
                 else:
                     self._report.add(item.name, keys, outcome)
-        self._sum_up("inputs")
+        self._sum_up("input")
 
     def _video(self, inputs: Sequence[str]) -> None:
         if len(inputs) > 1 or self.scheduler or self.extension:
@@ -107,7 +107,7 @@ class Run:
         with contextlib.closing(job.run(self._crew())) as outcomes:
             for keys, outcome in outcomes:
                 self._report.add(f"{name}, frame {keys['frame']}", keys, outcome)
-        self._sum_up("frames")
+        self._sum_up("frame")
 
     def _load(self, bar: TileBar | None) -> None:
         """A cluster's client loads the model too, on the CPU, to check the flags and to tell the task."""
@@ -134,7 +134,8 @@ class Run:
     def _sum_up(self, unit: str) -> None:
         report, first = self._report, self._predictors[0]
         if report.skipped:
-            report.note(f"{report.skipped} {unit} were finished before; --overwrite makes them again")
+            were, them = ("was", "it") if report.skipped == 1 else ("were", "them")
+            report.note(f"{_count(report.skipped, unit)} {were} finished before; --overwrite makes {them} again")
         if not report.done:
             return
         if self.save_card:
@@ -147,6 +148,10 @@ class Run:
         seconds = time.perf_counter() - self._loaded_at
         failures = f"; {report.failed} failed" if report.failed else ""
         report.note(
-            f"{where}: ready in {terminal.duration(self._load_seconds)}, ran {report.done} {unit} in "
+            f"{where}: ready in {terminal.duration(self._load_seconds)}, ran {_count(report.done, unit)} in "
             f"{terminal.duration(seconds)}, {report.done / seconds:.1f} a second{failures}"
         )
+
+
+def _count(number: int, unit: str) -> str:
+    return f"{number} {unit}{'s' * (number != 1)}"

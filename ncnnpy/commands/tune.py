@@ -17,9 +17,10 @@ from ncnnpy.gpu import tuning
 )
 @options.as_json
 def tune(tries: int, as_json: bool, **flags: Any) -> None:
-    """Time the likeliest tiles for a model's convolutions and matrix products, and keep the fastest for later runs.
+    """Fit a model's kernels to this GPU.
 
-    MODEL is a .param file or the name of a pulled model.
+    It times the likeliest tiles for each convolution and matrix product, and keeps the fastest for later runs.
+    MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
     work = workload.Workload(**flags)
     found = tuning.tune(work.backend, work.link, work.inputs, tries)

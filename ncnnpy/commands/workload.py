@@ -13,7 +13,7 @@ from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.linking import Linked
 from ncnnpy.gpu.program import GpuProgram
-from ncnnpy.tasks.card import settings_beside
+from ncnnpy.tasks.locating import find_param, known_settings
 from ncnnpy.tasks.settings import Settings
 from ncnnpy.tasks.timing import input_shapes
 from ncnnpy.zoo.catalog import locate
@@ -38,9 +38,9 @@ def flags(command: Callable[..., None]) -> Callable[..., None]:
 
 class Workload:
     def __init__(self, model: str, seed: int | None, device: str, precision: str, **settings: Any) -> None:
-        param = locate(model)
+        param = find_param(locate(model))
         self.model = model
-        given = Settings(**settings).over(settings_beside(param))
+        given = Settings(**settings).over(known_settings(param))
         self.net = options.load_net(param, device, precision, seed, given.keep_fp32)
         if not isinstance(backend := self.net._engine.backend, GpuBackend):
             raise DeviceError("this command times a Vulkan device's kernels; `ncnnpy bench` times the CPU")
