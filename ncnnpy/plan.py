@@ -16,14 +16,13 @@ from ncnnpy.feeds import AsPixels, Form
 from ncnnpy.graph.build import BatchError
 from ncnnpy.graph.node import DType, Graph, Node
 from ncnnpy.graph.passes import Pass
+from ncnnpy.layers.axes import MAX_RANK
 from ncnnpy.layers.base import HostLayer, Layer
 from ncnnpy.layers.lowering import lower, needed
 from ncnnpy.layers.model import Model
 
 Output: TypeAlias = "str | AsPixels"
 Arrays: TypeAlias = "dict[Any, Array]"
-
-_MAX_RANK = 4
 
 
 class Request(NamedTuple):
@@ -153,7 +152,7 @@ def _compute(layer: HostLayer, blobs: Mapping[str, Array]) -> Arrays:
 
 def lower_request(layers: Sequence[Layer], request: Request, wanted: Sequence[Output]) -> Graph:
     """The graph of primitives. Inputs lose a leading axis of length 1 if the layers cannot take them with it."""
-    forms = [form.without_leading_one() if len(form.shape) > _MAX_RANK else form for form in request.forms]
+    forms = [form.without_leading_one() if len(form.shape) > MAX_RANK else form for form in request.forms]
     try:
         return _lower(layers, forms, request.batch, wanted)
     except ShapeError as error:
@@ -163,13 +162,13 @@ def lower_request(layers: Sequence[Layer], request: Request, wanted: Sequence[Ou
         try:
             return _lower(layers, shorter, request.batch, wanted)
         except ShapeError as second:
-            raise (second if any(len(form.shape) == _MAX_RANK for form in forms) else error) from None
+            raise (second if any(len(form.shape) == MAX_RANK for form in forms) else error) from None
 
 
 def _lower(layers: Sequence[Layer], forms: Sequence[Form], batch: int, wanted: Sequence[Output]) -> Graph:
     for form in forms:
-        if len(form.shape) > _MAX_RANK:
-            raise ShapeError(f"input {form.blob!r} has the shape {form.shape}; a blob has at most {_MAX_RANK} axes")
+        if len(form.shape) > MAX_RANK:
+            raise ShapeError(f"input {form.blob!r} has the shape {form.shape}; a blob has at most {MAX_RANK} axes")
     lowered = [form.lower(batch) for form in forms]
     fed = {form.blob: blob for form, (_, blob) in zip(forms, lowered, strict=True)}
     blobs = lower(layers, fed, [blob_of(x) for x in wanted])

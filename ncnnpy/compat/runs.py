@@ -10,11 +10,10 @@ from ncnnpy import backends
 from ncnnpy.arrays import Array
 from ncnnpy.engine import Engine
 from ncnnpy.errors import InputError
+from ncnnpy.layers.axes import MAX_RANK
 from ncnnpy.layers.model import Model
 from ncnnpy.layers.reshaping import Reshape
 from ncnnpy.net import Net
-
-_MAX_DIMS = 4
 
 
 def open_net(model: Model, device: str, precision: str) -> Net:
@@ -28,7 +27,7 @@ def run_samples(net: Net, feed: Mapping[str, Array], outputs: Iterable[str]) -> 
     sizes = {len(batch) for batch in feed.values()} - {1}
     if not sizes:
         results = net.run({blob: batch[0] for blob, batch in feed.items()}, outputs)
-        return {blob: array if array.ndim > _MAX_DIMS else array[None] for blob, array in results.items()}
+        return {blob: array if array.ndim > MAX_RANK else array[None] for blob, array in results.items()}
     if len(sizes) > 1:
         raise InputError(f"the inputs are batches of different sizes: {sorted(sizes)}")
     for layer in net.layers:

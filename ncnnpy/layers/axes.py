@@ -11,6 +11,8 @@ from ncnnpy.graph.tensor import Tensor
 NAMES = {1: "w", 2: "hw", 3: "chw", 4: "cdhw"}
 """The axes of a blob of each rank, outermost first."""
 
+MAX_RANK = max(NAMES)
+
 UNSET = -233
 """What a .param writes for a length or a position that it leaves open."""
 
@@ -33,7 +35,7 @@ def within_channel(x: Tensor) -> range:
 def check_rank(rank: int) -> None:
     """For results whose axes the parameters set."""
     if rank not in NAMES:
-        raise ShapeError(f"the result would have {rank} axes; a blob has 1 to {max(NAMES)}")
+        raise ShapeError(f"the result would have {rank} axes; a blob has 1 to {MAX_RANK}")
 
 
 def per_row(values: Tensor, x: Tensor) -> Tensor:

@@ -12,11 +12,10 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.graph.tensor import Tensor
+from ncnnpy.layers.axes import MAX_RANK
 from ncnnpy.layers.base import REGISTRY, HostLayer, Layer
 
 CustomLayers: TypeAlias = "Mapping[str, type[Layer] | Callable[..., Any]]"
-
-_MAX_RANK = 4
 
 
 def layer_types(custom: CustomLayers | None) -> Mapping[str, type[Layer]]:
@@ -91,5 +90,5 @@ def _several(results: Any) -> Sequence[Any]:
 
 
 def _check_rank(layer: Layer, shape: tuple[int, ...]) -> None:
-    if not 1 <= len(shape) <= _MAX_RANK:
-        raise layer.error(f"it returns the shape {shape}, but a blob has 1 to {_MAX_RANK} axes")
+    if not 1 <= len(shape) <= MAX_RANK:
+        raise layer.error(f"it returns the shape {shape}, but a blob has 1 to {MAX_RANK} axes")

@@ -8,9 +8,10 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from ncnnpy.format.param import MAGIC
+
 StateDict = Mapping[str, NDArray[Any]]
 
-MAGIC = 7767517
 FP32_TAG = bytes(4)
 BATCH_NORM_EPSILON = 1e-5
 
