@@ -135,7 +135,8 @@ def test_a_batch_shares_its_dispatches():
 
 
 def test_a_new_size_needs_no_new_pipeline_and_no_second_copy_of_the_weights():
-    first, second = networks.branches(size=(25, 23)), networks.branches(size=(27, 21))
+    # Whether rows are whole vectors is structure, so the sizes differ by multiples of 8.
+    first, second = networks.branches(size=(25, 23)), networks.branches(size=(33, 15))
     net = first.load("vulkan")
     old, new = linked(net, first), linked(net, second)
     assert {step.recipe for step in new.steps} == {step.recipe for step in old.steps}
