@@ -13,6 +13,10 @@ from ncnnpy.errors import DeviceError
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Graph, Node
 
+_KEPT_BLOCK_BYTES = 31 << 20
+"""glibc returns each freed block to the system if it is the largest so far (up to 32 MiB), and faulting the pages
+in again takes a fifth of a small network's run. Once a block of this size was freed, it keeps the smaller ones."""
+
 
 class CpuBackend:
     """The weights of one model, as float32, shared by its plans for as long as any of them lives."""
@@ -21,6 +25,7 @@ class CpuBackend:
 
     def __init__(self) -> None:
         self._constants: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
+        np.empty(_KEPT_BLOCK_BYTES, np.uint8)
 
     def expand(self, graph: Graph) -> Graph:
         if node := next((node for node in graph.nodes if not node.op.runs_on_host), None):

@@ -32,6 +32,11 @@ def _swish(x: Array, out: Array | None = None) -> Any:
     return np.divide(x, divisor, out=out)
 
 
+def _hard_sigmoid(x: Array, slope: Array, offset: Array) -> Any:
+    line = x * slope + offset
+    return line.clip(np.float32(0), np.float32(1), out=line)
+
+
 def _quantize(x: Array) -> Any:
     whole = np.trunc(x)
     return np.clip(whole + np.copysign(np.abs(x - whole) >= 0.5, x), -127, 127)
@@ -83,7 +88,7 @@ FUNCTIONS: dict[Fn, Callable[..., Any]] = {
     Fn.RELU: _relu,
     Fn.LEAKY_RELU: lambda a, b: _relu(a) + a.clip(-np.inf, 0) * b,
     Fn.SIGMOID: lambda a: 1 / (1 + np.exp(-a)),
-    Fn.HARD_SIGMOID: lambda a, b, c: np.clip(a * b + c, 0, 1),
+    Fn.HARD_SIGMOID: _hard_sigmoid,
     Fn.SWISH: _swish,
     Fn.SOFTPLUS: lambda a: np.maximum(a, 0) + np.log1p(np.exp(-np.abs(a))),
     Fn.GELU: lambda a: 0.5 * a * (1 + _erf(a * math.sqrt(0.5))),

@@ -20,7 +20,7 @@ _REDUCERS: dict[Reducer, Callable[..., Any]] = {
     Reducer.MAX: np.max,
     Reducer.MIN: np.min,
     Reducer.PRODUCT: np.prod,
-    Reducer.SUM_OF_SQUARES: lambda x, **options: np.sum(x * x, **options),
+    Reducer.SUM_OF_SQUARES: lambda x, **options: np.sum(np.square(x, dtype=np.float64), **options),
 }
 
 
@@ -102,8 +102,8 @@ def _matmul(op: ops.MatMul, shape: Shape, a: Array, b: Array) -> Any:
 def _reduce(op: ops.Reduce, shape: Shape, x: Array) -> Any:
     axes = tuple(axis for axis, n in enumerate(shape) if n == 1)
     # NumPy adds one value at a time along a strided axis, which loses digits in a long float32 sum.
-    exact = x if op.reducer in (Reducer.MAX, Reducer.MIN) else x.astype(np.float64)
-    return _REDUCERS[op.reducer](exact, axis=axes, keepdims=True).astype(np.float32)
+    wide = {} if op.reducer in (Reducer.MAX, Reducer.MIN) else {"dtype": np.float64}
+    return _REDUCERS[op.reducer](x, axis=axes, keepdims=True, **wide).astype(np.float32)
 
 
 @primitive.register

@@ -22,20 +22,30 @@ _PATCH_BYTES = 4 << 20
 """Patches are gathered in bands of about this size, which bounds memory and keeps them in the cache."""
 
 
-def _windows(x: Array, shape: Shape, kernel: Shape, stride: Pair, dilation: Pair, before: Pair, fill: float) -> Array:
-    """An (n, oh, ow, kh, kw, c) view of the padded picture."""
+def _padded(x: Array, shape: Shape, kernel: Shape, stride: Pair, dilation: Pair, before: Pair, fill: float) -> Array:
+    """The picture as (n, h, w, c), with all the border that the windows reach."""
     n, c, h, w = x.shape
     pixels = x.transpose(0, 2, 3, 1)
     rows, columns = ((shape[2 + i] - 1) * stride[i] + (kernel[i] - 1) * dilation[i] + 1 for i in (0, 1))
-    if any(before) or rows > h or columns > w or pixels.strides[3] != pixels.itemsize:
-        top, left = before
-        padded = np.empty((n, max(rows, top + h), max(columns, left + w), c), np.float32)
-        padded[:, :top] = padded[:, top + h :] = padded[:, :, :left] = padded[:, :, left + w :] = fill
+    if not any(before) and rows <= h and columns <= w and pixels.strides[3] == pixels.itemsize:
+        return pixels
+    top, left = before
+    padded = np.empty((n, max(rows, top + h), max(columns, left + w), c), np.float32)
+    padded[:, :top] = padded[:, top + h :] = padded[:, :, :left] = padded[:, :, left + w :] = fill
+    if pixels.strides[3] != pixels.itemsize and c <= 4:  # A plane at a time, or NumPy's inner loop would be a pixel.
+        for channel in range(c):
+            padded[:, top : top + h, left : left + w, channel] = x[:, channel]
+    else:
         padded[:, top : top + h, left : left + w] = pixels
-        pixels = padded
+    return padded
+
+
+def _windows(op: ops.Conv, shape: Shape, x: Array, kernel: Shape) -> Array:
+    """An (n, oh, ow, kh, kw, c) view of the padded picture."""
+    pixels = _padded(x, shape, kernel, op.stride, op.dilation, op.before, 0)
     sn, sy, sx, sc = pixels.strides
-    strides = (sn, sy * stride[0], sx * stride[1], sy * dilation[0], sx * dilation[1], sc)
-    return as_strided(pixels, (n, *shape[2:], *kernel, c), strides, writeable=False)
+    strides = (sn, sy * op.stride[0], sx * op.stride[1], sy * op.dilation[0], sx * op.dilation[1], sc)
+    return as_strided(pixels, (len(x), *shape[2:], *kernel, x.shape[1]), strides, writeable=False)
 
 
 @primitive.register
@@ -43,7 +53,11 @@ def _conv(op: ops.Conv, shape: Shape, x: Array, weights: Array, gate: Array | No
     x = x if gate is None else x * gate
     n, outputs, height, width = shape
     groups, (_, channels, *kernel) = op.groups, weights.shape
-    windows = _windows(x, shape, tuple(kernel), op.stride, op.dilation, op.before, 0)
+    if op == ops.POINTWISE and kernel == [1, 1] and x.shape[2:] == shape[2:]:
+        product = x.transpose(0, 2, 3, 1).reshape(-1, channels) @ weights.reshape(outputs, channels).T
+        return product.reshape(n, height, width, outputs).transpose(0, 3, 1, 2)
+
+    windows = _windows(op, shape, x, tuple(kernel))
     if channels == 1 and outputs == groups:
         return _depthwise(windows, np.ascontiguousarray(weights[:, 0].transpose(1, 2, 0))).transpose(0, 3, 1, 2)
 
@@ -71,13 +85,14 @@ def _depthwise(windows: Array, taps: Array) -> Any:
 
 @primitive.register
 def _pool(op: ops.Pool, shape: Shape, x: Array) -> Any:
+    """Down the columns and then along the rows, which takes kh + kw passes and not their product."""
     largest = op.reducer is Reducer.MAX
-    windows = _windows(x, shape, op.kernel, op.stride, (1, 1), op.before, float(np.finfo("f4").min) if largest else 0)
-    first, *others = (windows[:, :, :, i, j] for i, j in np.ndindex(op.kernel))
-    total = first.copy()
-    for tap in others:
-        (np.maximum if largest else np.add)(total, tap, out=total)
-    return (total if largest else total / (op.kernel[0] * op.kernel[1])).transpose(0, 3, 1, 2)
+    combine = np.maximum if largest else np.add
+    pixels = _padded(x, shape, op.kernel, op.stride, (1, 1), op.before, float(np.finfo("f4").min) if largest else 0)
+    for axis, taps, step, length in zip((1, 2), op.kernel, op.stride, shape[2:], strict=True):
+        lines = pixels.swapaxes(0, axis)
+        pixels = reduce(combine, (lines[tap::step][:length] for tap in range(taps))).swapaxes(0, axis)
+    return (pixels if largest else pixels / (op.kernel[0] * op.kernel[1])).transpose(0, 3, 1, 2)
 
 
 @primitive.register

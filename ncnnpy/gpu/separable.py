@@ -69,7 +69,7 @@ def fuse_separable(graph: Graph, target: Target) -> Graph:
 
 
 def _is_pointwise(node: Node) -> bool:
-    if node.op != ops.Conv((1, 1), (1, 1), (0, 0), 1) or len(node.inputs) > 2:
+    if node.op != ops.POINTWISE or len(node.inputs) > 2:
         return False
     x, weights = node.inputs
     return weights.shape[2:] == (1, 1) and node.shape[2:] == x.shape[2:]

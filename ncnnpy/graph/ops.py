@@ -120,6 +120,10 @@ class Conv(Heavy):
     groups: int
 
 
+POINTWISE = Conv((1, 1), (1, 1), (0, 0), 1)
+"""With 1x1 weights and a result as large as x, this multiplies each pixel by a matrix."""
+
+
 @dataclass(frozen=True)
 class MatMul(Heavy):
     """Operands (..., m, k) and either (k, n) or (..., k, n), whose leading axes of length 1 are broadcast."""
