@@ -24,7 +24,8 @@ class _Job:
 
     def __init__(self, chunks: list[tuple[Array, Array]]) -> None:
         self._chunks = chunks
-        self.finished: list[None] = []
+        self.outcomes: list[Exception | None] = []
+        """One for each chunk that is over with."""
 
     def work(self) -> None:
         while True:
@@ -34,8 +35,9 @@ class _Job:
                 return
             try:
                 target[...] = source
-            finally:
-                self.finished.append(None)
+                self.outcomes.append(None)
+            except Exception as error:  # noqa: BLE001 (`fill` raises it in the caller's thread)
+                self.outcomes.append(error)
 
 
 def fill(target: Array, samples: Sequence[Array]) -> None:
@@ -54,8 +56,10 @@ def fill(target: Array, samples: Sequence[Array]) -> None:
         _jobs.put(job)
     job.work()
     # The last chunks are microseconds from done, much less than it takes to sleep and wake.
-    while len(job.finished) < count:
+    while len(job.outcomes) < count:
         _yield()
+    for error in filter(None, job.outcomes):
+        raise error
 
 
 def _chunks(target: Array, source: Array) -> list[tuple[Array, Array]]:
