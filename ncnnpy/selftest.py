@@ -57,7 +57,7 @@ def _remembered(file: Path, backend: GpuBackend) -> bool:
 
 def _agrees_with_cpu(backend: GpuBackend) -> bool:
     random = np.random.default_rng(0)
-    graph = optimised = _network(random, attention=bool(backend.target.fragments))
+    graph = optimised = _network(random, matrices=bool(backend.target.fragments))
     x = random.uniform(-1, 1, graph.inputs[0].shape[1:])
     (want,) = cpu.CpuBackend().compile(graph).run([[x]])
     for run in passes.pipeline(cpu.evaluate, backend.expand):
@@ -78,18 +78,19 @@ def _agrees_with_cpu(backend: GpuBackend) -> bool:
     return not backend.target.fp16  # An overflow must not go unnoticed.
 
 
-def _network(random: np.random.Generator, attention: bool) -> Graph:
-    """One dispatch of each kernel that has much to get wrong: convolution, depthwise convolution and attention."""
+def _network(random: np.random.Generator, matrices: bool) -> Graph:
+    """The kernels that have much to get wrong: convolution, depthwise convolution, the two fused, and attention."""
 
-    def convolved(x: Node, groups: int) -> Node:
-        shape = (_CHANNELS, _CHANNELS // groups, 3, 3)
-        weights: Array = random.normal(0, (9 * shape[1]) ** -0.5, shape).astype(np.float32)
-        return build.conv(x, constant(weights), (1, 1), (1, 1), [(1, 1), (1, 1)], groups)
+    def convolved(x: Node, groups: int, side: int = 3) -> Node:
+        shape = (_CHANNELS, _CHANNELS // groups, side, side)
+        weights: Array = random.normal(0, (side * side * shape[1]) ** -0.5, shape).astype(np.float32)
+        return build.conv(x, constant(weights), (1, 1), (1, 1), [(side // 2, side // 2)] * 2, groups)
 
     source = Node(ops.Input("x"), (), (1, _CHANNELS, _SIDE, _SIDE), DType.WIDE)
     x = convolved(build.cast(source, DType.FLOAT), 1)
     x = convolved(build.apply(Fn.TANH, x), _CHANNELS)
-    if attention:
+    if matrices:
+        x = convolved(convolved(x, _CHANNELS), 1, side=1)
         heads = build.transpose(build.reshape(x, (1, _HEADS, _CHANNELS // _HEADS, _SIDE**2)), (0, 1, 3, 2))
         x = build.attention(heads, heads, heads, None, 1.0)
     return Graph((source,), (x,))
