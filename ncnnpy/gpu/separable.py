@@ -10,14 +10,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ncnnpy.arrays import Array
+from ncnnpy.arrays import FP16_MAX, Array
 from ncnnpy.gpu.layout import ALIGNMENT, round_up
 from ncnnpy.gpu.target import Target
 from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn, Scalar
 from ncnnpy.graph.node import DType, Graph, Node, Private
 
-_FP16_MAX = 65504.0
 _MAX_TAPS = 25
 _MAX_FILTERS = 12_000
 """The weights of a depthwise convolution, which one workgroup has to go through."""
@@ -61,7 +60,7 @@ def fuse_separable(graph: Graph, target: Target) -> Graph:
             return None
         if terms > _TERMS_PER_CORE * target.limits.cores or any(link.dtype is not DType.FLOAT for link in chain):
             return None
-        op = Separable(first.op, (height, width), *(activation or (1.0, (-_FP16_MAX, _FP16_MAX))))
+        op = Separable(first.op, (height, width), *(activation or (1.0, (-FP16_MAX, FP16_MAX))))
         layers = tuple(dict.fromkeys(name for link in (*chain[::-1], node) for name in link.layers))
         return Node(op, (x, node.inputs[1], _table(filters, bias)), node.shape, node.dtype, layers)
 
@@ -83,10 +82,10 @@ def _activation(node: Node) -> tuple[float, tuple[float, float]] | None:
     """The slope and the bounds that do what the node does."""
     match node.op:
         case ops.Map(Call(Fn.RELU, (0,))):
-            return 0.0, (0.0, _FP16_MAX)
+            return 0.0, (0.0, FP16_MAX)
         case ops.Map(Call(Fn.LEAKY_RELU, (0, Scalar(slope)))) if abs(slope) <= 1:
-            return slope, (-_FP16_MAX, _FP16_MAX)
-        case ops.Map(Call(Fn.CLAMP, (0, Scalar(low), Scalar(high)))) if -_FP16_MAX <= low <= high <= _FP16_MAX:
+            return slope, (-FP16_MAX, FP16_MAX)
+        case ops.Map(Call(Fn.CLAMP, (0, Scalar(low), Scalar(high)))) if -FP16_MAX <= low <= high <= FP16_MAX:
             return 1.0, (low, high)
     return None
 

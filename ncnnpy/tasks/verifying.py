@@ -13,7 +13,7 @@ from typing import NamedTuple, TypeVar
 import numpy as np
 
 from ncnnpy import backends
-from ncnnpy.arrays import Array
+from ncnnpy.arrays import FP16_MAX, Array
 from ncnnpy.engine import Engine
 from ncnnpy.errors import InputError, PrecisionError, nearest
 from ncnnpy.gpu.backend import GpuBackend
@@ -23,7 +23,6 @@ from ncnnpy.net import Feed, Net
 
 Result = TypeVar("Result")
 
-FP16_MAX = 65504.0
 
 _MAX_TRIALS = 48
 _MARGIN = 0.5
