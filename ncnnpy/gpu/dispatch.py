@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from typing import NamedTuple
 
 from ncnnpy.gpu.glsl.call import UserCall
@@ -66,3 +67,8 @@ def ceil_div(a: int, b: int) -> int:
 
 def linear_groups(items: int, threads: int) -> tuple[int, int, int]:
     return ceil_div(items, threads), 1, 1
+
+
+def work_items(extent: Shape, width: int) -> int:
+    """How many threads cover `extent`, if each takes `width` values along its last axis."""
+    return math.prod(extent[:-1]) * ceil_div(extent[-1], width)

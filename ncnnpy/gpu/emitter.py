@@ -7,7 +7,7 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from ncnnpy.arrays import Array
-from ncnnpy.gpu.dispatch import Dispatch, linear_groups
+from ncnnpy.gpu.dispatch import Dispatch, linear_groups, work_items
 from ncnnpy.gpu.layout import Element, Layout, Place, merge_axes, regroup
 from ncnnpy.gpu.target import Target
 from ncnnpy.graph import ops
@@ -41,7 +41,7 @@ class Emitter:
         self.layouts: dict[Node, Layout] = {}
         self.layers: tuple[str, ...] = ()
         """Those that the next dispatches are credited to."""
-        self._rearranged: dict[tuple[Layout, int], Layout] = {}
+        self._rearranged: dict[tuple[Layout, int, Element], Layout] = {}
 
     def add(self, dispatch: Dispatch) -> None:
         self.dispatches.append(dispatch._replace(layers=self.layers))
@@ -71,7 +71,7 @@ class Emitter:
     def rearranged(self, layout: Layout, inner: int, element: Element | None = None) -> Layout:
         """A copy with aligned runs along `inner`, which all who ask for it share."""
         fresh = Layout.fresh(Place.ARENA, element or layout.storage.element, layout.shape, inner, padded=True)
-        key = layout, inner % len(layout.shape) * 4 + fresh.storage.element
+        key = layout, inner % len(layout.shape), fresh.storage.element
         if key not in self._rearranged:
             self.copy(layout, fresh)
             self._rearranged[key] = fresh
@@ -86,12 +86,11 @@ class Emitter:
         layouts = [result, *(x.broadcast(result.shape) for x in operands)]
         result, first, *extras = (regroup(x, groups) for groups in [memory_order(layouts)] for x in layouts)
         width = 4 if result.has_vectors(-1, 4) else 1
-        items = result.size // result.shape[-1] * -(-result.shape[-1] // width)
         self.add(
             Dispatch(
                 "map",
                 THREADS,
-                linear_groups(items, THREADS),
+                linear_groups(work_items(result.shape, width), THREADS),
                 result.shape,
                 result,
                 (first,),

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from ncnnpy.gpu.dispatch import AXES, Dispatch, Late, ceil_div, linear_groups
+from ncnnpy.gpu.dispatch import AXES, Dispatch, Late, linear_groups, work_items
 from ncnnpy.gpu.emitter import THREADS, Emitter, Job, kernel, memory_order
 from ncnnpy.gpu.layout import Layout, regroup
 from ncnnpy.graph import ops
@@ -11,13 +11,6 @@ from ncnnpy.graph import ops
 @kernel.register
 def _map(op: ops.Map, job: Job, emitter: Emitter) -> None:
     emitter.map(op.expr, [emitter.operand(x, job.result.inner) for x in job.inputs], job.result)
-
-
-def _items(shape: tuple[int, ...], width: int) -> tuple[int, int, int]:
-    count = ceil_div(shape[-1], width)
-    for n in shape[:-1]:
-        count *= n
-    return linear_groups(count, THREADS)
 
 
 @kernel.register
@@ -41,7 +34,7 @@ def _gather(op: ops.Gather, job: Job, emitter: Emitter) -> None:
         Dispatch(
             "gather",
             THREADS,
-            _items(result.shape, width),
+            linear_groups(work_items(result.shape, width), THREADS),
             result.shape,
             result,
             (source, index),
@@ -57,6 +50,5 @@ def _scan(op: ops.Scan, job: Job, emitter: Emitter) -> None:
     *outer, last = memory_order([x.narrow(op.axis, 0, 1) for x in layouts])
     result, source = (regroup(x, [*outer, [op.axis], last]) for x in layouts)
     extent = (*result.shape[:-2], 1, result.shape[-1])
-    emitter.add(
-        Dispatch("scan", THREADS, _items(extent, 4), extent, result, (source,), settings=(Late(result.shape[-2]),))
-    )
+    groups = linear_groups(work_items(extent, 4), THREADS)
+    emitter.add(Dispatch("scan", THREADS, groups, extent, result, (source,), settings=(Late(result.shape[-2]),)))
