@@ -8,6 +8,10 @@ const int CELLS = TILE_M * TILE_N, OWNERS = WORKERS_M * WORKERS_N;
 
 int owner, part;
 
+// The sums while they grow. They are not `sums` itself, because a compiler that leaves a loop of the epilogue rolled
+// keeps the array that it indexes in memory, which makes the main loop ten times slower.
+vec4 running[CELLS];
+
 int groupRow() { return groupId().y * TILE_M * WORKERS_M; }
 int groupColumn() { return groupId().x * TILE_N * WORKERS_N * 4; }
 
@@ -20,7 +24,11 @@ void begin() {
     owner = int(gl_LocalInvocationID.x % uint(OWNERS));
     part = WORKERS_K > 1 ? int(gl_LocalInvocationID.x / uint(OWNERS)) : 0;
     fetchEarly(part);
-    [[unroll]] for (int i = 0; i < CELLS; i++) sums[i] = vec4(0);
+    [[unroll]] for (int i = 0; i < CELLS; i++) running[i] = vec4(0);
+}
+
+void endSums() {
+    [[unroll]] for (int i = 0; i < CELLS; i++) sums[i] = running[i];
 }
 
 // Four channels of a row's tap, from `channel` on, which exists.

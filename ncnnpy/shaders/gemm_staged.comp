@@ -66,10 +66,11 @@ void main() {
             [[unroll]] for (int k = 0; k < 4; k++) {
                 [[unroll]] for (int j = 0; j < TILE_N; j++) {
                     vec4 weight = weightTile[(4 * vector + k) * COLUMNS + j * WORKERS_N + owner % WORKERS_N];
-                    [[unroll]] for (int i = 0; i < TILE_M; i++) sums[i * TILE_N + j] += values[i][k] * weight;
+                    [[unroll]] for (int i = 0; i < TILE_M; i++) running[i * TILE_N + j] += values[i][k] * weight;
                 }
             }
         }
     }
+    endSums();
     finishTile(part, owner);
 }

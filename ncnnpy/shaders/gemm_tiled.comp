@@ -26,10 +26,11 @@ void main() {
                 int real = (FORMAT1 & RAGGED) != 0 ? min(channel + k, param(CHANNELS) - 1) : channel + k;
                 [[unroll]] for (int j = 0; j < TILE_N; j++) {
                     vec4 weight = loadWeights(tap, real, cellAt(j).y);
-                    [[unroll]] for (int i = 0; i < TILE_M; i++) sums[i * TILE_N + j] += values[i][k] * weight;
+                    [[unroll]] for (int i = 0; i < TILE_M; i++) running[i * TILE_N + j] += values[i][k] * weight;
                 }
             }
         }
     }
+    endSums();
     finishTile(part, owner);
 }

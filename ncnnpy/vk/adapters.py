@@ -15,6 +15,7 @@ KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "softwar
 _USUAL_CORES = {"discrete": 40, "integrated": 8, "virtual": 8, "software": 2}
 _SUBMIT_WORK_OF_A_CORE = {"discrete": 5e9, "integrated": 1e9, "virtual": 1e9, "software": 5e9}
 """A quarter of a second's operations on a slow GPU of each kind. Software has no watchdog, only Ctrl-C to heed."""
+_AMD, _NVIDIA = 0x1002, 0x10DE
 _PORTABILITY = "VK_KHR_portability_enumeration"
 
 
@@ -34,6 +35,8 @@ class Limits:
     subgroup: int = 16
     cores: int = 8
     """How many workgroups run side by side; a guess unless the driver tells."""
+    registers: int = 128
+    """How many floats one thread can hold. Vulkan does not tell."""
     software: bool = False
     fp16_storage: bool = True
     matrix_size: int = 0
@@ -134,6 +137,7 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         shared_bytes=about.limits.maxComputeSharedMemorySize,
         subgroup=_query(handle, "Properties", "SubgroupProperties").subgroupSize,
         cores=cores,
+        registers=250 if about.vendorID in (_AMD, _NVIDIA) else Limits.registers,
         software=kind == "software",
         fp16_storage=fp16_storage,
         matrix_size=_matrix_size(handle) if matrices else 0,

@@ -33,6 +33,12 @@ def dense_layer(inputs, outputs):
     return s.network()
 
 
+def filters():
+    s = Sketch("filters")
+    s.conv(s.input(8, 5, 6), 8, 3)
+    return s.network()
+
+
 def heads(length=20, depth=16):
     s = Sketch("heads")
     s.add("SDPA", *(s.input(2, length, depth) for _ in "qkv"))

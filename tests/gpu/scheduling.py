@@ -21,7 +21,15 @@ def tensor_cores():
     return Fragments.from_probe(np.pad([left, right, left], [(0, 0), (0, 0), (0, 1)], constant_values=8), 16)
 
 
-DESKTOP = Limits(binding_bytes=1 << 31, invocations=1024, shared_bytes=48 << 10, subgroup=32, cores=132, matrix_size=16)
+DESKTOP = Limits(
+    binding_bytes=1 << 31,
+    invocations=1024,
+    shared_bytes=48 << 10,
+    subgroup=32,
+    cores=132,
+    registers=250,
+    matrix_size=16,
+)
 TARGETS = {
     "pi-fp32": Target(Limits()),
     "pi-fp16": Target(Limits(), fp16=True),

@@ -13,6 +13,7 @@ from tools.build_shaders import SHADERS
 
 MISTAKE = "A mistake on purpose:"
 DIRECT, STAGED = Tile(2, 1, 4, 4, 4, 0), Tile(4, 1, 16, 8, 1, 2)
+WINOGRAD = Tile(4, 1, 2, 2, 16, 1, winograd=True)
 
 
 def run_every_shader():
@@ -20,6 +21,7 @@ def run_every_shader():
     for network, precision, tile in [
         (networks.every_shader(), "fp16-storage", DIRECT),
         (dense, "fp32", STAGED),
+        (networks.filters(), "fp32", WINOGRAD),
         (dense, "fp16", None),
         (networks.heads(), "fp16", None),
     ]:

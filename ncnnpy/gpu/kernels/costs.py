@@ -13,6 +13,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.gpu import winograd
 from ncnnpy.gpu.fragments import Fragments
 from ncnnpy.gpu.tiling import Problem, Tile
 from ncnnpy.vk.adapters import Limits
@@ -38,6 +39,9 @@ WEIGHTS = {
     "gemm_staged": Weights(
         2990, (0, 4.2, 55, 0, 110, 190, 0, 0, 310, 0, 51, 0, 29), (0.4, 0.38, 2.4, 2, 12, 9.7, 24, 2.1, 0, 1.4, 2.4)
     ),
+    "gemm_winograd": Weights(
+        2250, (2.7, 0, 0, 8.4, 330, 0, 16, 0, 0, 53, 0, 100, 150), (0, 0, 0, 1, 26, 0.18, 28, 0, 98, 8.1, 1.9)
+    ),
 }
 
 
@@ -50,14 +54,14 @@ class Tiles:
 
         def fits(t: Tile) -> bool:
             threads = t.workgroup(fragments)[0]
-            roomy = registers(t) < 250 and registers(t) * threads <= _REGISTERS
+            roomy = registers(t) < limits.registers and registers(t) * threads <= _REGISTERS
             return roomy and threads <= limits.invocations and t.round_cells(fragments, limits.shared_bytes) > 0
 
         self.tiles = list(filter(fits, tiles))
         self._shader, self._cores, self._fragments = shader, limits.cores, fragments
         table = [
             (
-                *t,
+                *t[:6],
                 *t.workgroup(fragments),
                 t.cells(fragments),
                 t.round_cells(fragments, limits.shared_bytes),
@@ -74,6 +78,8 @@ class Tiles:
 
     def counts(self, problem: Problem) -> tuple[Array, Array]:
         """What one worker does in a row, and what one core does in all."""
+        if self._shader == "gemm_winograd":  # The sixteen products count as one, split along the depth.
+            problem = problem._replace(rows=problem.patches, taps=1, channels=problem.channels * winograd.PLACES)
         m, n, _, _, parts, stages, threads, rows, columns, cells, round_cells, registers = self._table
         groups = problem.products * np.ceil(problem.rows / rows) * np.ceil(problem.columns / columns)
         per_core = np.ceil(groups / self._cores)

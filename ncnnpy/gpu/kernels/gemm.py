@@ -9,6 +9,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.gpu import winograd
 from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div
 from ncnnpy.gpu.emitter import Emitter, Job, kernel
 from ncnnpy.gpu.fragments import Fragments
@@ -46,12 +47,20 @@ class Product(NamedTuple):
     gate: Layout | None = None
     separable: Separable | None = None
     """If set, the window and the gate are those of its depthwise convolution."""
+    may_use_winograd: bool = False
+
+    @property
+    def patches(self) -> Shape:
+        """The result's shape in patches of 2x2 pixels."""
+        *outer, height, width, columns = self.result.shape
+        return (*outer, ceil_div(height, 2), ceil_div(width, 2), columns)
 
     def problem(self, matrices: bool) -> Problem:
         *outer, n, height, width, columns = self.result.shape
         taps, depthwise_taps = (1, self.window.taps) if self.separable else (self.window.taps, 0)
         rows, channels = n * height * width, self.source.shape[-1]
-        return Problem(math.prod(outer), rows, columns, taps, channels, matrices, depthwise_taps)
+        patches = math.prod(self.patches[-4:-1]) if self.may_use_winograd else 0
+        return Problem(math.prod(outer), rows, columns, taps, channels, matrices, depthwise_taps, patches)
 
     def flattened(self) -> Product:
         """With one tap and nothing skipped, pixels are just rows, and the kernel need not take their numbers apart."""
@@ -150,13 +159,20 @@ def _with_filters(job: Job, emitter: Emitter, whole: Product, filters: Filters, 
     fragments = emitter.target.fragments if matrices else None
     wide = DType.WIDE in (job.inputs[0].dtype, job.inputs[1].dtype)
     element = emitter.target.element(DType.WIDE if wide else DType.FLOAT)
-    for columns in _within_one_binding(filters.shape, element, emitter.target.limits.binding_bytes):
+    # Sums of int8 products have to be exact, which halves and quarters of them are not.
+    floats = all(x.dtype is DType.FLOAT for x in job.inputs[:2])
+    if floats and not fragments and whole.window[:3] == ((3, 3), (1, 1), (1, 1)):
+        whole = whole._replace(may_use_winograd=True)
+    products, count, taps, channels = filters.shape
+    largest = (products, count, winograd.PLACES if whole.may_use_winograd else taps, channels)
+    for columns in _within_one_binding(largest, element, emitter.target.limits.binding_bytes):
         result, *extras = (x.narrow(-1, columns.start, len(columns)) for x in (whole.result, *whole.extras))
         product, part = whole._replace(result=result, extras=extras), filters._replace(columns=columns)
         if fragments:
             _on_matrices(job, emitter, product, part, fragments)
         else:
-            _portable(job, emitter, product, _pack_plain(part, emitter, element))
+            transformed = choose_tile(product.problem(matrices=False), emitter.target).winograd
+            _portable(job, emitter, product, _pack_plain(part, emitter, element, transformed))
 
 
 def _within_one_binding(shape: Shape, element: Element, limit: int) -> Iterator[range]:
@@ -167,16 +183,21 @@ def _within_one_binding(shape: Shape, element: Element, limit: int) -> Iterator[
     return (range(start, min(start + run, columns)) for start in range(0, columns, run))
 
 
-def _pack_plain(filters: Filters, emitter: Emitter, element: Element) -> Layout:
+def _pack_plain(filters: Filters, emitter: Emitter, element: Element, transformed: bool) -> Layout:
+    def pack() -> Array:
+        weights = winograd.transform_filters(filters.value()) if transformed else filters.value()
+        return weights.transpose(0, 2, 3, 1)[:, None]
+
     products, _, taps, channels = filters.shape
-    shape = (products, 1, taps, channels, len(filters.columns))
-    return emitter.packed(filters, lambda: filters.value().transpose(0, 2, 3, 1)[:, None], shape, element, padded=True)
+    shape = (products, 1, winograd.PLACES if transformed else taps, channels, len(filters.columns))
+    return emitter.packed((filters, "winograd" if transformed else "plain"), pack, shape, element, padded=True)
 
 
 def _portable(job: Job, emitter: Emitter, product: Product, weights: Layout) -> None:
     tile = choose_tile(product.problem(matrices=False), emitter.target)
-    shader, depth = ("gemm_staged", tile.stages) if tile.stages else ("gemm_tiled", min(product.source.shape[-1], 4))
-    _emit(shader, job, emitter, product, weights, tile, (depth,))
+    depth = tile.stages or min(product.source.shape[-1], 4)
+    size = (Late(product.result.shape[-2]), Late(product.result.shape[-3])) if tile.winograd else ()
+    _emit(job, emitter, product, weights, tile, (depth, *size), matrices=False)
 
 
 def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters, fragments: Fragments) -> None:
@@ -199,34 +220,36 @@ def _on_matrices(job: Job, emitter: Emitter, product: Product, filters: Filters,
     between = tuple(map(Late, (product.separable.slope, *product.separable.bounds))) if product.separable else ()
     masked = channels % fragments.step != 0 if between else loaded != channels
     settings: tuple[int | Late, ...] = (tile.stages, Late(skipped), masked, Late(signed), bool(between), *between)
-    _emit("gemm_matrix", job, emitter, product, weights, tile, settings)
+    _emit(job, emitter, product, weights, tile, settings, matrices=True)
 
 
 def _emit(
-    shader: str,
     job: Job,
     emitter: Emitter,
     product: Product,
     weights: Layout,
     tile: Tile,
     settings: tuple[int | Late, ...],
+    matrices: bool,
 ) -> None:
-    source, result, extras, window, gate, _ = product
-    problem = product.problem(shader == "gemm_matrix")
-    fragments = emitter.target.fragments if problem.matrices else None
+    source, result, extras, window, gate, *_ = product
+    problem, extent = product.problem(matrices), result.shape
+    if tile.winograd:
+        extent, window = product.patches, Window((4, 4), (2, 2), before=window.before)
+    fragments = emitter.target.fragments if matrices else None
     threads, rows, columns = tile.workgroup(fragments)
     tiling = (*tile[:5], tile.round_cells(fragments, emitter.target.limits.shared_bytes))
     emitter.add(
         Dispatch(
-            shader,
+            tile.shader(matrices),
             threads,
-            (ceil_div(problem.columns, columns), ceil_div(problem.rows, rows), problem.products),
-            result.shape,
+            (ceil_div(problem.columns, columns), ceil_div(math.prod(extent[-4:-1]), rows), problem.products),
+            extent,
             result,
             (source, weights),
             tuple(extras),
             job.epilogue,
-            settings=(*window.settings(source, result), Late(problem.channels), *tiling, *settings),
+            settings=(*window.settings(source, extent), Late(problem.channels), *tiling, *settings),
             gate=gate,
             problem=problem,
             flops=2 * problem.channels * (result.size * problem.taps + problem.rows * problem.depthwise_taps),

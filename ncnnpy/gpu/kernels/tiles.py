@@ -29,6 +29,10 @@ TILES = {
         (4, 2, 16, 8, 2, 4), (4, 1, 8, 8, 2, 4), (4, 1, 8, 8, 4, 2), (4, 1, 8, 4, 4, 2),
         (8, 1, 4, 8, 8, 2), (4, 1, 4, 8, 8, 2),  # small maps
     ],
+    "gemm_winograd": [
+        (8, 2, 1, 8, 16, 4), (16, 1, 1, 8, 16, 2), (8, 1, 1, 8, 16, 4), (4, 1, 4, 2, 16, 2),  # large maps
+        (4, 1, 2, 4, 16, 4), (4, 1, 2, 4, 16, 2),  # small maps
+    ],
     "gemm_tiled": [
         (8, 2, 16, 8, 1, 0), (4, 1, 32, 4, 1, 0), (1, 1, 16, 8, 1, 0),  # stems
         (4, 1, 1, 8, 32, 0), (2, 1, 1, 8, 32, 0), (1, 1, 2, 8, 16, 0),  # tiny maps
@@ -45,17 +49,24 @@ def choose_tile(problem: Problem, target: Target) -> Tile:
 
 def candidates(problem: Problem, target: Target) -> list[Tile]:
     """The tiles that the device can run, best first."""
-    portable = ["gemm_tiled", "gemm_staged"] if problem.channels >= 8 else ["gemm_tiled"]
     costs: dict[Tile, float] = {}
-    for shader in ["separable" if problem.depthwise_taps else "gemm_matrix"] if problem.matrices else portable:
+    for shader in _kernels(problem):
         tiles = _runnable(shader, target.limits, target.fragments if problem.matrices else None)
         costs.update(zip(tiles.tiles, tiles.nanoseconds(problem).tolist(), strict=True))
     return sorted(costs, key=costs.__getitem__)
 
 
+def _kernels(problem: Problem) -> list[str]:
+    if problem.matrices:
+        return ["separable" if problem.depthwise_taps else "gemm_matrix"]
+    if problem.channels < 8:
+        return ["gemm_tiled"]
+    return ["gemm_tiled", "gemm_staged", "gemm_winograd"] if problem.patches else ["gemm_tiled", "gemm_staged"]
+
+
 @lru_cache
 def _runnable(shader: str, limits: Limits, fragments: Fragments | None) -> Tiles:
-    tiles = [Tile(*numbers) for numbers in TILES[shader]]
+    tiles = [Tile._make((*numbers, shader == "gemm_winograd")) for numbers in TILES[shader]]
     if limits.software:
         # Threads that wait for each other only slow a CPU down, and a large tile takes longer to compile than it saves.
         alone = [t for t in tiles if t.workers_k == 1 and not t.staging_bytes(fragments)]

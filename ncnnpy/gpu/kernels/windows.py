@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div, linear_groups
+from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div, linear_groups, work_items
 from ncnnpy.gpu.emitter import THREADS, Emitter, Job, kernel
 from ncnnpy.gpu.layout import Element, Layout
 from ncnnpy.graph import ops
-from ncnnpy.graph.node import Node
+from ncnnpy.graph.node import Node, Shape
 from ncnnpy.graph.ops import Pair, Reducer
 
 CHANNELS_LAST = (0, 2, 3, 1)
@@ -28,9 +28,9 @@ class Window(NamedTuple):
     def taps(self) -> int:
         return self.kernel[0] * self.kernel[1]
 
-    def settings(self, source: Layout, result: Layout) -> tuple[int | Late, ...]:
+    def settings(self, source: Layout, result: Shape) -> tuple[int | Late, ...]:
         """Those of shaders/window.glsl, for tensors whose last axes are (y, x, c)."""
-        size, windows = source.shape[-3:-1], result.shape[-3:-1]
+        size, windows = source.shape[-3:-1], result[-3:-1]
         last = [(windows[i] - 1) * self.stride[i] + (self.kernel[i] - 1) * self.dilation[i] for i in (0, 1)]
         padded = any(self.before) or last[0] >= size[0] or last[1] >= size[1]
         return (*(n for pair in self for n in pair[::-1]), padded, Late(size[1]), Late(size[0]))
@@ -49,19 +49,22 @@ def depthwise(job: Job, emitter: Emitter, window: Window, reducer: Reducer, weig
     result, *extras = (x.transpose(CHANNELS_LAST) for x in (job.result, *emitter.extras(job, 1)))
     n, height, width, channels = result.shape
     lines = n * height * ceil_div(channels, 4)
+    vectors_per_core = lines * width / emitter.target.limits.cores
     # Longer runs load less, but only pay once there are threads enough to fill the device.
-    run = 4 if lines * width >= 4096 * emitter.target.limits.cores and window.taps <= 25 else 1
+    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 else 1
+    # On a small map a large window waits for its loads, and takes a third less time in the smallest workgroups.
+    threads = 32 if vectors_per_core < 768 and window.taps >= 25 else THREADS
     emitter.add(
         Dispatch(
             "depthwise",
-            THREADS,
-            linear_groups(lines * ceil_div(width, run), THREADS),
+            threads,
+            linear_groups(lines * ceil_div(width, run), threads),
             result.shape,
             result,
             (source, weights),
             tuple(extras),
             job.epilogue,
-            settings=(*window.settings(source, result), reducer, run),
+            settings=(*window.settings(source, result.shape), reducer, run),
             flops=2 * window.taps * result.size if weights else 0,
             note=f"{'conv' if weights else reducer.name.lower()} {window.kernel[1]}x{window.kernel[0]}",
         )
@@ -88,7 +91,7 @@ def _resample(op: ops.Resample, job: Job, emitter: Emitter) -> None:
         Dispatch(
             "resample",
             THREADS,
-            linear_groups(result.size // result.shape[3] * ceil_div(result.shape[3], 4), THREADS),
+            linear_groups(work_items(result.shape, 4), THREADS),
             result.shape,
             result,
             (picture(x, emitter), both),
