@@ -14,7 +14,7 @@ import click
 import harness
 
 import ncnnpy
-from ncnnpy.tasks.files import atomic_write, read_text
+from ncnnpy.files import atomic_write, read_text
 
 # The background is the page's own, so each colour has a contrast of about 4:1 with both white and near-black.
 _INK, _BAR = "#747d88", "#2f81f7"

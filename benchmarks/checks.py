@@ -15,8 +15,8 @@ import harness
 import numpy as np
 from harness import Subject
 
-from ncnnpy.commands import options
-from ncnnpy.gpu.program import Landing
+from ncnnpy.commands.common import options
+from ncnnpy.gpu.run.program import Landing
 
 _ROUNDS = 5
 

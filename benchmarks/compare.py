@@ -24,7 +24,7 @@ from harness import Feed, Subject
 
 import ncnnpy
 from ncnnpy.arrays import Array
-from ncnnpy.commands import options
+from ncnnpy.commands.common import options
 
 
 @dataclass(frozen=True)

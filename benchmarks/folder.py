@@ -28,11 +28,11 @@ from PIL import Image
 import ncnnpy
 from ncnnpy import cli
 from ncnnpy.jobs.batching import IN_FLIGHT
-from ncnnpy.jobs.crew import USUAL_THREADS
-from ncnnpy.jobs.orders import ahead
-from ncnnpy.tasks.pictures.formats import FORMATS
-from ncnnpy.tasks.pictures.reading import read_picture
-from ncnnpy.tasks.settings import Size, parse_size
+from ncnnpy.jobs.local import USUAL_THREADS
+from ncnnpy.jobs.work import ahead
+from ncnnpy.pictures.formats import FORMATS
+from ncnnpy.pictures.reading import read_picture
+from ncnnpy.settings.settings import Size, parse_size
 
 WARM_UP_FRAMES = 4
 TASKS = 500

@@ -16,10 +16,10 @@ import numpy as np
 
 import ncnnpy
 from ncnnpy.arrays import Array
+from ncnnpy.diagnostics.bench import input_shapes
+from ncnnpy.files import atomic_write
 from ncnnpy.layers.model import read_model
-from ncnnpy.tasks.files import atomic_write
-from ncnnpy.tasks.settings import PARSERS, Settings
-from ncnnpy.tasks.timing import input_shapes
+from ncnnpy.settings.settings import PARSERS, Settings
 from ncnnpy.zoo.catalog import locate
 
 Feed = dict[str, Array]

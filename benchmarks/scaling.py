@@ -20,10 +20,10 @@ import numpy as np
 from harness import Feed, Subject
 
 import ncnnpy
-from ncnnpy.commands import options
-from ncnnpy.gpu.layout import Place, Storage
-from ncnnpy.gpu.program import GpuProgram
-from ncnnpy.gpu.schedule import Schedule
+from ncnnpy.commands.common import options
+from ncnnpy.gpu.compile.schedule import Schedule
+from ncnnpy.gpu.ir.layout import Place, Storage
+from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.zoo.writer import ModelWriter
 
 Row = dict[str, float]

@@ -11,7 +11,7 @@ import harness
 import numpy as np
 from harness import Subject
 
-from ncnnpy.commands import options
+from ncnnpy.commands.common import options
 
 _BATCHES_A_STREAM = 4
 

@@ -24,7 +24,7 @@ from PIL import Image
 
 import ncnnpy
 from ncnnpy.arrays import Array
-from ncnnpy.tasks.settings import Size, parse_bytes, parse_size
+from ncnnpy.settings.settings import Size, parse_bytes, parse_size
 
 SECONDS = 1.5
 MIN_RUNS = 3

@@ -6,11 +6,11 @@ scores = net.run({"data": array})["prob"]
 
 from typing import TYPE_CHECKING
 
-from ncnnpy.backends import DeviceInfo, devices
 from ncnnpy.errors import DeviceError, Error, InputError, ModelError, PrecisionError, ShapeError
 from ncnnpy.format.weights import SeededWeights
 from ncnnpy.net import Net, load
-from ncnnpy.plan import Plan
+from ncnnpy.runtime.backends import DeviceInfo, devices
+from ncnnpy.runtime.plan import Plan
 
 if TYPE_CHECKING:
     from ncnnpy.tasks.public import (

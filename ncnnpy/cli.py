@@ -8,8 +8,8 @@ from typing import Any
 import click
 
 from ncnnpy import __version__
-from ncnnpy.commands import terminal
 from ncnnpy.commands.bench import bench
+from ncnnpy.commands.common import terminal
 from ncnnpy.commands.devices import devices
 from ncnnpy.commands.inspect import inspect
 from ncnnpy.commands.profile import profile

@@ -7,20 +7,20 @@ from typing import Any
 
 import numpy as np
 
-from ncnnpy import backends
 from ncnnpy.arrays import Array
-from ncnnpy.backends import DeviceInfo
-from ncnnpy.engine import Engine
 from ncnnpy.errors import InputError, nearest
-from ncnnpy.feeds import AsPixels, Form, examine
 from ncnnpy.format.weights import SeededWeights
 from ncnnpy.graph.build import BatchError
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.custom import CustomLayers, layer_types
 from ncnnpy.layers.lowering import keep_in_fp32
 from ncnnpy.layers.model import File, Model, read_model
-from ncnnpy.plan import Arrays, Output, Plan, Request, blob_of
-from ncnnpy.streaming import in_flight
+from ncnnpy.runtime import backends
+from ncnnpy.runtime.backends import DeviceInfo
+from ncnnpy.runtime.engine import Engine
+from ncnnpy.runtime.feeds import AsPixels, Form, examine
+from ncnnpy.runtime.plan import Arrays, Output, Plan, Request, blob_of
+from ncnnpy.runtime.streaming import in_flight
 from ncnnpy.vk.api import OutOfMemoryError
 
 Feed = Mapping[Any, Any]

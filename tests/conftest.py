@@ -35,7 +35,7 @@ def pytest_collection_modifyitems(config, items):
 
     def is_spare(item):
         target = getattr(item, "callspec", None) and item.callspec.params.get("target")
-        if item.path.parent.name != "layers" or target not in TARGETS[1:]:
+        if item.path.parent.name != "builtin" or target not in TARGETS[1:]:
             return False
         case = item.nodeid.replace("-".join(target), "")
         return target != TARGETS[2 if zlib.crc32(case.encode()) % 3 == 0 else 1]

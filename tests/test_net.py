@@ -9,7 +9,7 @@ import numpy as np
 import pytest
 
 import ncnnpy
-from ncnnpy.feeds import AsPixels, Pixels
+from ncnnpy.runtime.feeds import AsPixels, Pixels
 from tests.gpu import networks
 from tests.gpu.child import output_of
 from tests.wheel import Network, assert_close, line, seeded, uniform

@@ -9,7 +9,7 @@ import numpy as np
 
 import ncnnpy
 from ncnnpy.format.param import parse_text
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 from ncnnpy.layers.base import REGISTRY
 from ncnnpy.layers.params import Flag, Float, Floats, Int, Ints, Text
 
@@ -93,7 +93,7 @@ class Network:
     @property
     def bin(self):
         chunks = []
-        for row in parse_text(Source("test", self.param)):
+        for row in parse_text(ModelFile("test", self.param)):
             for weight in REGISTRY[row.type](row).stored():
                 values = self.weights.get(weight.name)
                 if values is None:

@@ -26,19 +26,19 @@ import numpy as np
 
 import ncnnpy
 from ncnnpy import cpu
-from ncnnpy.feeds import Form
 from ncnnpy.format.binary import LAYER_TYPES
 from ncnnpy.format.param import MAGIC
-from ncnnpy.gpu.expansion import expand
-from ncnnpy.gpu.schedule import schedule
-from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.compile.expansion import expand
+from ncnnpy.gpu.compile.schedule import schedule
+from ncnnpy.gpu.ir.target import Target
 from ncnnpy.graph import passes
 from ncnnpy.graph.node import Graph
-from ncnnpy.layers import expression
 from ncnnpy.layers.base import REGISTRY
-from ncnnpy.plan import Request, lower_request
-from ncnnpy.tasks.card import read_card
-from ncnnpy.tasks.settings import PARSERS
+from ncnnpy.layers.common import expression
+from ncnnpy.runtime.feeds import Form
+from ncnnpy.runtime.plan import Request, lower_request
+from ncnnpy.settings.card import read_card
+from ncnnpy.settings.settings import PARSERS
 from ncnnpy.vk.adapters import Limits
 from tools.layer_samples import DEFAULT, SAMPLES, Sample, Shape
 

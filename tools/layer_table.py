@@ -8,16 +8,16 @@ from pathlib import Path
 from typing import Any
 
 from ncnnpy import cpu
-from ncnnpy.feeds import Form
 from ncnnpy.format.param import LayerLine
 from ncnnpy.format.weights import SeededReader, SeededWeights
-from ncnnpy.gpu.expansion import expand
-from ncnnpy.gpu.schedule import schedule
-from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.compile.expansion import expand
+from ncnnpy.gpu.compile.schedule import schedule
+from ncnnpy.gpu.ir.target import Target
 from ncnnpy.graph import passes
 from ncnnpy.layers.base import REGISTRY, HostLayer, Layer
 from ncnnpy.layers.params import Param
-from ncnnpy.plan import Request, lower_request
+from ncnnpy.runtime.feeds import Form
+from ncnnpy.runtime.plan import Request, lower_request
 from ncnnpy.vk.adapters import Limits
 from tools.layer_samples import DEFAULT, SAMPLES, Sample
 

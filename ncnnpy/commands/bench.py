@@ -7,10 +7,10 @@ from typing import Any
 
 import click
 
-from ncnnpy.commands import options, terminal
-from ncnnpy.tasks.locating import find_param, known_settings
-from ncnnpy.tasks.settings import Settings
-from ncnnpy.tasks.timing import MEASURE_SECONDS, input_shapes, measure
+from ncnnpy.commands.common import options, terminal
+from ncnnpy.diagnostics.bench import MEASURE_SECONDS, input_shapes, measure
+from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.settings.settings import Settings
 from ncnnpy.zoo.catalog import locate
 
 

@@ -6,8 +6,8 @@ import dataclasses
 
 import click
 
-from ncnnpy import backends
-from ncnnpy.commands import drivers, options, terminal
+from ncnnpy.commands.common import drivers, options, terminal
+from ncnnpy.runtime import backends
 
 HEADINGS = ("DEVICE", "NAME", "KIND", "MEMORY", "PRECISIONS", "MATRIX UNITS", "DRIVER")
 

@@ -8,14 +8,13 @@ from typing import Any
 
 import click
 
-from ncnnpy.commands import options, terminal
+from ncnnpy.commands.common import options, terminal
+from ncnnpy.diagnostics.bench import input_shapes
+from ncnnpy.diagnostics.inspect import LayerReport, ModelReport, describe
 from ncnnpy.errors import InputError
 from ncnnpy.graph.node import Shape
-from ncnnpy.tasks import inspecting
-from ncnnpy.tasks.inspecting import LayerReport, Report
-from ncnnpy.tasks.locating import find_param, known_settings
-from ncnnpy.tasks.settings import Settings
-from ncnnpy.tasks.timing import input_shapes
+from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.settings.settings import Settings
 from ncnnpy.zoo.catalog import locate
 
 HEADINGS = ("layer", "type", "outputs", "weights", "FLOPs", "runs", "kernels", "fused with")
@@ -44,7 +43,7 @@ def inspect(model: str, seed: int | None, device: str, precision: str, as_json: 
             shapes |= input_shapes({blob: declared}, settings)
         except InputError as error:
             terminal.note(str(error))
-    report = inspecting.inspect(net, shapes)
+    report = describe(net, shapes)
     if as_json:
         setup = {"model": model, "device": net.device.id, "precision": net.precision}
         terminal.print_json({**setup, **dataclasses.asdict(report)})
@@ -65,7 +64,7 @@ def _row(layer: LayerReport) -> tuple[str, ...]:
     return layer.name, layer.type, tops, *counts, layer.runs or "?", " ".join(layer.kernels), " ".join(layer.fused_with)
 
 
-def _summary(report: Report) -> list[tuple[str, str]]:
+def _summary(report: ModelReport) -> list[tuple[str, str]]:
     partly = ", not counting the layers marked ?" * any(layer.runs is None for layer in report.layers)
     rows = [
         ("inputs", _blobs(report.inputs)),

@@ -9,10 +9,9 @@ from typing import Any
 
 import click
 
-from ncnnpy.commands import options, terminal, workload
-from ncnnpy.gpu import profiling
-from ncnnpy.gpu.profiling import Profile, Timed
-from ncnnpy.tasks.files import atomic_write
+from ncnnpy.commands.common import options, terminal, workload
+from ncnnpy.diagnostics.profile import Profile, Timed, profile_run, trace_events
+from ncnnpy.files import atomic_write
 
 _LAYERS_SHOWN = 3
 
@@ -27,11 +26,11 @@ def profile(trace: Path | None, as_json: bool, **flags: Any) -> None:
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
     work = workload.Workload(**flags)
-    found = profiling.profile(work.backend, work.link(), work.inputs, lambda: work.net.run(work.feed))
+    found = profile_run(work.backend, work.link(), work.inputs, lambda: work.net.run(work.feed))
     host_layers = work.net.plan(work.feed).host_layers
     if trace:
         with atomic_write(trace) as file:
-            file.write(json.dumps(profiling.trace(found)).encode())
+            file.write(json.dumps(trace_events(found)).encode())
     if as_json:
         terminal.print_json({**work.setup(), "host_layers": host_layers, **_as_json(found)})
         return

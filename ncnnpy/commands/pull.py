@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import click
 
-from ncnnpy.commands import terminal
+from ncnnpy.commands.common import terminal
 from ncnnpy.zoo.catalog import CATALOG
 
 

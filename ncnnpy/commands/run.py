@@ -6,10 +6,10 @@ from typing import Any
 
 import click
 
-from ncnnpy.commands import options
-from ncnnpy.tasks.locating import find_param
+from ncnnpy.commands.common import options
+from ncnnpy.settings.locate import find_param
+from ncnnpy.settings.settings import HeadName, TaskName, parse_bytes, plain
 from ncnnpy.tasks.saving import SUFFIXES
-from ncnnpy.tasks.settings import HeadName, TaskName, parse_bytes, plain
 from ncnnpy.zoo.catalog import locate
 
 
@@ -63,9 +63,9 @@ def run(model: str, inputs: tuple[str, ...], device: str, **flags: Any) -> None:
     that no flag gives come from the model's card, then from an Ultralytics metadata.yaml, then from its graph.
     """
     from ncnnpy.commands.running import Run
-    from ncnnpy.jobs.recipe import Recipe
+    from ncnnpy.jobs.spec import JobSpec
 
     own = {name: flags.pop(name) for name in Run.FLAGS}
-    recipe = Recipe(find_param(locate(model)), device, {name: plain(value) for name, value in flags.items()})
-    if not Run(recipe, **own).on(inputs):
+    spec = JobSpec(find_param(locate(model)), device, {name: plain(value) for name, value in flags.items()})
+    if not Run(spec, **own).on(inputs):
         raise click.exceptions.Exit(1)

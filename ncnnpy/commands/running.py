@@ -9,24 +9,24 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import ClassVar
 
-from ncnnpy.commands import options, terminal
-from ncnnpy.commands.progress import TileBar
-from ncnnpy.commands.report import Report
+from ncnnpy.commands.common import options, terminal
+from ncnnpy.commands.common.progress import TileBar
+from ncnnpy.commands.common.report import RunReport
 from ncnnpy.errors import InputError
 from ncnnpy.jobs import pipes
-from ncnnpy.jobs.crew import USUAL_THREADS, Crew, once
-from ncnnpy.jobs.destination import Destination
 from ncnnpy.jobs.extras import needing
-from ncnnpy.jobs.files import FileJob, Workforce
-from ncnnpy.jobs.finding import find_items, is_video
-from ncnnpy.jobs.recipe import Recipe
+from ncnnpy.jobs.folder import FileJob, Workforce
+from ncnnpy.jobs.inputs import find_items, is_video
+from ncnnpy.jobs.local import USUAL_THREADS, LocalWorkers, once
+from ncnnpy.jobs.outputs import Destination
+from ncnnpy.jobs.spec import JobSpec
+from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.predictor import Predictor
-from ncnnpy.tasks.settings import TaskName
 
 
 @dataclass
 class Run:
-    recipe: Recipe
+    spec: JobSpec
     output: str | None
     extension: str | None
     recursive: bool
@@ -40,7 +40,7 @@ class Run:
     """The flags that are not the model's."""
 
     def __post_init__(self) -> None:
-        self._report = Report(self.as_json)
+        self._report = RunReport(self.as_json)
         self._predictors: list[Predictor] = []
 
     def on(self, inputs: Sequence[str]) -> bool:
@@ -79,9 +79,9 @@ class Run:
             bar = TileBar()
             stack.enter_context(bar)
             self._load(bar if len(items) == 1 else None)
-            job = FileJob(self.recipe, self._predictors[0], items, destination, self.overwrite)
+            job = FileJob(self.spec, self._predictors[0], items, destination, self.overwrite)
             if destination is None and job.task_for(items[0]) is TaskName.IMAGE:
-                self._predictors[0]._choices.remark("no picture is stored without -o FILE.png")
+                self._predictors[0]._settings.remark("no picture is stored without -o FILE.png")
             were_typed = [item.name for item in items[: len(inputs) + 1]] == list(inputs) or len(items) == 1
             self._report.begin("inputs", len(items), self.output != pipes.PIPE and (were_typed or output is None))
             for item, outcome in stack.enter_context(contextlib.closing(job.run(self._hire))):
@@ -102,9 +102,9 @@ class Run:
 
         [name] = inputs
         self._load(None)
-        job = VideoJob(self.recipe, self._predictors[0], name, self.output, self.overwrite)
+        job = VideoJob(self.spec, self._predictors[0], name, self.output, self.overwrite)
         self._report.begin("frames", job.frame_count, tables=self.output is None)
-        with contextlib.closing(job.run(self._crew())) as outcomes:
+        with contextlib.closing(job.run(self._workers())) as outcomes:
             for keys, outcome in outcomes:
                 self._report.add(f"{name}, frame {keys['frame']}", keys, outcome)
         self._sum_up("frame")
@@ -112,24 +112,24 @@ class Run:
     def _load(self, bar: TileBar | None) -> None:
         """A cluster's client loads the model too, on the CPU, to check the flags and to tell the task."""
         started, note = time.perf_counter(), once(self._report.note)
-        devices = ["cpu"] if self.scheduler else self.recipe.devices()
-        self._predictors = [self.recipe.load(device, note, bar) for device in devices]
+        devices = ["cpu"] if self.scheduler else self.spec.devices()
+        self._predictors = [self.spec.load(device, note, bar) for device in devices]
         self._loaded_at = time.perf_counter()
         self._load_seconds = self._loaded_at - started
         options.mention_fallback(self._predictors[0].net)
 
-    def _crew(self) -> Crew:
-        return Crew(self._predictors, self.threads or USUAL_THREADS)
+    def _workers(self) -> LocalWorkers:
+        return LocalWorkers(self._predictors, self.threads or USUAL_THREADS)
 
     def _hire(self) -> Workforce:
         if not self.scheduler:
-            return self._crew()
+            return self._workers()
         with needing("cluster", "--scheduler"):
             from ncnnpy.jobs.cluster import Cluster
 
-        choices = self._predictors[0]._choices
-        choices.state()
-        return Cluster(self.scheduler, self.recipe, choices.given, self._report.note)
+        settings = self._predictors[0]._settings
+        settings.state()
+        return Cluster(self.scheduler, self.spec, settings.given, self._report.note)
 
     def _sum_up(self, unit: str) -> None:
         report, first = self._report, self._predictors[0]
@@ -142,7 +142,7 @@ class Run:
             report.note(f"wrote {first.save_card()}")
         where = self.scheduler or " and ".join(options.where(predictor.net) for predictor in self._predictors)
         if report.done == 1 and len(self._predictors) == 1 and not self.scheduler:
-            ready, ran = self._load_seconds + first._subject.plan_seconds, first._subject.run_seconds
+            ready, ran = self._load_seconds + first._runner.plan_seconds, first._runner.run_seconds
             report.note(f"{where}: ready in {terminal.duration(ready)}, ran in {terminal.duration(ran)}")
             return
         seconds = time.perf_counter() - self._loaded_at

@@ -6,8 +6,8 @@ from typing import Any
 
 import click
 
-from ncnnpy.commands import options, terminal, workload
-from ncnnpy.gpu import tuning
+from ncnnpy.commands.common import options, terminal, workload
+from ncnnpy.diagnostics.tune import tune_tiles
 
 
 @click.command()
@@ -23,7 +23,7 @@ def tune(tries: int, as_json: bool, **flags: Any) -> None:
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
     work = workload.Workload(**flags)
-    found = tuning.tune(work.backend, work.link, work.inputs, tries)
+    found = tune_tiles(work.backend, work.link, work.inputs, tries)
     path = str(work.backend.tuned_path)
     if as_json:
         counts = {"products": found.problems, "changed": len(found.winners)}

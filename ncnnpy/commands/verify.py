@@ -9,13 +9,13 @@ from typing import Any
 
 import click
 
-from ncnnpy.commands import options, terminal
-from ncnnpy.commands.progress import TileBar
+from ncnnpy.commands.common import options, terminal
+from ncnnpy.commands.common.progress import TileBar
+from ncnnpy.diagnostics.verify import Difference, Fp32Proposal, Verifier
 from ncnnpy.errors import InputError
-from ncnnpy.jobs.finding import typed_items
-from ncnnpy.tasks.locating import find_param
-from ncnnpy.tasks.settings import plain
-from ncnnpy.tasks.verifying import Difference, Proposal, Verifier
+from ncnnpy.jobs.inputs import typed_items
+from ncnnpy.settings.locate import find_param
+from ncnnpy.settings.settings import plain
 from ncnnpy.zoo.catalog import locate
 
 FP32_TOLERANCE, FP16_TOLERANCE = 1e-3, 2e-2
@@ -56,7 +56,7 @@ def verify(
         raise InputError("verify takes one input, or NAME=FILE for each of a model's inputs")
     flags["device"] = flags["device"] or ("auto" if against else "vulkan")
     predictor = Predictor(find_param(locate(model)), note=terminal.note, **{key: plain(flags[key]) for key in flags})
-    net, outputs = predictor.net, predictor._subject.outputs
+    net, outputs = predictor.net, predictor._runner.outputs
     options.mention_fallback(net)
     if net.device.id == "cpu" and not against:
         raise InputError("the CPU is the reference: choose a Vulkan --device, or give arrays to compare --against")
@@ -99,7 +99,7 @@ def _json(x: Difference) -> dict[str, Any]:
     return {**names, "shape": x.shape, "largest": x.peak, "error": x.error, "remark": x.remark}
 
 
-def _diagnosis(first: Difference | None, proposal: Proposal | None, against: bool) -> Sequence[str]:
+def _diagnosis(first: Difference | None, proposal: Fp32Proposal | None, against: bool) -> Sequence[str]:
     if first:
         where = f"the first to go wrong is {first.layer}: {first.remark or f'its error is {first.error:.2g}'}"
     else:

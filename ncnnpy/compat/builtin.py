@@ -15,8 +15,8 @@ from ncnnpy.errors import Error, nearest
 from ncnnpy.format.binary import LAYER_TYPES
 from ncnnpy.format.param import LayerLine, Value
 from ncnnpy.layers import base
+from ncnnpy.layers.builtin.plumbing import Input
 from ncnnpy.layers.model import Model
-from ncnnpy.layers.plumbing import Input
 from ncnnpy.net import Net
 
 _PLACE = "create_layer"

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 
-from ncnnpy import backends
 from ncnnpy.compat.allocators import VkAllocator, VkBlobAllocator, VkStagingAllocator
 from ncnnpy.compat.status import FAILED, OK, failure, note
 from ncnnpy.errors import DeviceError
+from ncnnpy.runtime import backends
 from ncnnpy.vk.adapters import adapters
 from ncnnpy.vk.api import struct, vk
 

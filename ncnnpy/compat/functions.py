@@ -14,7 +14,7 @@ from ncnnpy.compat.mat import Mat, unwrap, wrap
 from ncnnpy.compat.settings import to_param_dict
 from ncnnpy.compat.status import note
 from ncnnpy.errors import InputError
-from ncnnpy.layers.interp import BICUBIC, BILINEAR, NEAREST, Interp
+from ncnnpy.layers.builtin.interp import BICUBIC, BILINEAR, NEAREST, Interp
 
 _PAD_MODES: dict[int, Any] = {1: "edge", 2: "reflect"}
 

@@ -8,9 +8,9 @@ from collections.abc import Collection, Mapping
 from ncnnpy.arrays import Array
 from ncnnpy.compat.runs import open_net, run_samples
 from ncnnpy.errors import Error
+from ncnnpy.layers.builtin.plumbing import Input
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
-from ncnnpy.layers.plumbing import Input
 
 _REMEMBERED_EXTRACTORS = 4
 

@@ -16,7 +16,7 @@ from ncnnpy.compat.options import Option, choose_device, choose_precision
 from ncnnpy.compat.settings import DataReaderFromEmpty, Reader
 from ncnnpy.compat.status import FAILED, OK, failure, note
 from ncnnpy.errors import Error, ModelError
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 from ncnnpy.format.weights import BinReader
 from ncnnpy.layers.base import REGISTRY
 from ncnnpy.layers.model import File, Model, read_layers
@@ -104,7 +104,7 @@ class Net:
         if self._model is _NO_MODEL:
             return failure(self._not_loaded())
         try:
-            reader = weights if isinstance(weights, DataReaderFromEmpty) else BinReader(Source.read(weights, ".bin"))
+            reader = weights if isinstance(weights, DataReaderFromEmpty) else BinReader(ModelFile.read(weights, ".bin"))
             self._read_weights(reader)
             device = choose_device(self.opt, self._vkdev)
             self._loaded = LoadedModel(self._model, device, choose_precision(self.opt, device))

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from dataclasses import dataclass, field
 
-from ncnnpy import backends
 from ncnnpy.compat.allocators import Allocator, VkAllocator
 from ncnnpy.compat.devices import VulkanDevice, get_cpu_count, get_default_gpu_index, get_gpu_count
 from ncnnpy.compat.status import note
+from ncnnpy.runtime import backends
 
 
 @dataclass(slots=True, eq=False)

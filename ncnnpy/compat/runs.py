@@ -6,14 +6,14 @@ from collections.abc import Iterable, Mapping
 
 import numpy as np
 
-from ncnnpy import backends
 from ncnnpy.arrays import Array
-from ncnnpy.engine import Engine
 from ncnnpy.errors import InputError
-from ncnnpy.layers.axes import MAX_RANK
+from ncnnpy.layers.builtin.reshaping import Reshape
+from ncnnpy.layers.common.axes import MAX_RANK
 from ncnnpy.layers.model import Model
-from ncnnpy.layers.reshaping import Reshape
 from ncnnpy.net import Net
+from ncnnpy.runtime import backends
+from ncnnpy.runtime.engine import Engine
 
 
 def open_net(model: Model, device: str, precision: str) -> Net:

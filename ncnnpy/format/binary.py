@@ -11,7 +11,7 @@ import struct
 
 from ncnnpy.errors import ModelError
 from ncnnpy.format.param import MAGIC, OLD_ARRAY_KEY, Bits, LayerLine, Value, check_layer_count
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 
 LAYER_TYPES = """
     AbsVal ArgMax BatchNorm Bias BNLL Concat Convolution Crop Deconvolution Dropout Eltwise ELU Embed Exp Flatten
@@ -32,12 +32,12 @@ _TEXT_KEY = -23400
 _CUSTOM_BIT = 1 << 8
 
 
-def is_binary(source: Source) -> bool:
+def is_binary(source: ModelFile) -> bool:
     return source.data.startswith(struct.pack("<i", MAGIC))
 
 
 class _Words:
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelFile) -> None:
         self._source = source
         self._at = 0
 
@@ -64,7 +64,7 @@ class _Words:
         return Bits(*struct.unpack("<i", data), *struct.unpack("<f", data))
 
 
-def parse_binary(source: Source) -> list[LayerLine]:
+def parse_binary(source: ModelFile) -> list[LayerLine]:
     words = _Words(source)
     _, count, _ = words.ints(3)
     check_layer_count(source.name, count)

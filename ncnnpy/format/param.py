@@ -18,7 +18,7 @@ from typing import NamedTuple, TypeAlias
 import webencodings
 
 from ncnnpy.errors import ModelError
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 
 MAGIC = 7767517
 OLD_ARRAY_KEY = -23300
@@ -51,7 +51,7 @@ class LayerLine:
     values: Mapping[int, Value]
 
 
-def parse_text(source: Source) -> list[LayerLine]:
+def parse_text(source: ModelFile) -> list[LayerLine]:
     text, _ = webencodings.decode(source.data, "utf-8", errors="backslashreplace")
     rows = [
         (number, words) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if (words := _WORD.findall(line))

@@ -22,12 +22,12 @@ _IMPOSTORS = {
 
 
 @dataclass(frozen=True)
-class Source:
+class ModelFile:
     name: str
     data: bytes = field(repr=False)
 
     @classmethod
-    def read(cls, origin: str | os.PathLike[str] | bytes, kind: str) -> Source:
+    def read(cls, origin: str | os.PathLike[str] | bytes, kind: str) -> ModelFile:
         """From a path, or from the contents themselves."""
         if isinstance(origin, (bytes, bytearray, memoryview)):
             _check_size(name := f"the {kind} given as bytes", kind, memoryview(origin).nbytes)

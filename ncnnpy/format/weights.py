@@ -9,7 +9,7 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ModelError
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 
 _PLAIN_TAGS = {0: "<f4", 0x0002C056: "<f4", 0x01306B47: "<f2", 0x000D4B38: "i1"}
 _BF16_TAG = 0x01348B83
@@ -37,7 +37,7 @@ class Weight:
 class BinReader:
     """Arrays keep the dtype of the file (float32, float16 or int8), and share its memory where they can."""
 
-    def __init__(self, source: Source) -> None:
+    def __init__(self, source: ModelFile) -> None:
         self._source = source
         self._at = 0
 

@@ -5,14 +5,14 @@ from __future__ import annotations
 from dataclasses import replace
 
 from ncnnpy.errors import DeviceError
-from ncnnpy.gpu.context import open_context
-from ncnnpy.gpu.expansion import expand
-from ncnnpy.gpu.linking import Linked
-from ncnnpy.gpu.program import GpuProgram, allocating
-from ncnnpy.gpu.schedule import schedule
-from ncnnpy.gpu.target import Target
-from ncnnpy.gpu.tuned import read_tuned
-from ncnnpy.gpu.weights import WeightStore
+from ncnnpy.gpu.compile.expansion import expand
+from ncnnpy.gpu.compile.schedule import schedule
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.run.context import open_context
+from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.program import GpuProgram, allocating
+from ncnnpy.gpu.run.weights import WeightStore
+from ncnnpy.gpu.tile_cache import read_tuned
 from ncnnpy.graph.node import Graph
 from ncnnpy.vk.adapters import Adapter
 

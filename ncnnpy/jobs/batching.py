@@ -9,9 +9,9 @@ from dataclasses import dataclass
 from typing import Any
 
 from ncnnpy.errors import Error
-from ncnnpy.feeds import Pixels
 from ncnnpy.net import Net
-from ncnnpy.plan import Arrays
+from ncnnpy.runtime.feeds import Pixels
+from ncnnpy.runtime.plan import Arrays
 
 # While one run computes, the other is filled and submitted. Each has memory of its own on the device.
 IN_FLIGHT = 2

@@ -14,10 +14,10 @@ import distributed
 from distributed.comm.core import FatalCommClosedError
 
 from ncnnpy.errors import Error, ModelError
-from ncnnpy.jobs.crew import Crew
-from ncnnpy.jobs.orders import Order, Outcome
-from ncnnpy.jobs.recipe import Recipe
-from ncnnpy.tasks.settings import Settings
+from ncnnpy.jobs.local import LocalWorkers
+from ncnnpy.jobs.spec import JobSpec
+from ncnnpy.jobs.work import Order, Outcome
+from ncnnpy.settings.settings import Settings
 
 # Workers may join later, so the queue is never planned for fewer threads than this.
 LEAST_THREADS = 16
@@ -25,11 +25,11 @@ RETRIES = 2
 
 
 class Cluster:
-    def __init__(self, address: str, recipe: Recipe, given: Settings, note: Callable[[str], None]) -> None:
+    def __init__(self, address: str, spec: JobSpec, given: Settings, note: Callable[[str], None]) -> None:
         # Workers have a working directory of their own, and may lack a label file.
         labels = {"labels": given.labels.lines} if given.labels else {}
-        self._recipe = Recipe(recipe.param.absolute(), recipe.device, {**recipe.flags, **labels})
-        self._fingerprint = recipe.fingerprint(given)
+        self._spec = JobSpec(spec.param.absolute(), spec.device, {**spec.flags, **labels})
+        self._fingerprint = spec.fingerprint(given)
         self._address = address
         # Dask logs a traceback for each failure that it also raises.
         logging.getLogger("distributed.client").setLevel(logging.CRITICAL)
@@ -49,7 +49,7 @@ class Cluster:
         if self._client.status != "running":
             raise _lost(self._address)
         # In an object, Dask does not search the arguments for its own graphs and futures.
-        call = _Call(self._recipe, self._fingerprint, order)
+        call = _Call(self._spec, self._fingerprint, order)
         future = self._client.submit(call, key=f"ncnnpy-{uuid.uuid4().hex}", retries=RETRIES)
         return _Task(future, self._address)
 
@@ -79,31 +79,31 @@ def _lost(address: str) -> Error:
 class _Call:
     """What runs on a worker."""
 
-    recipe: Recipe
+    spec: JobSpec
     fingerprint: str
     order: Order
 
     def __call__(self) -> Outcome:
-        return _crew(self.recipe, self.fingerprint).fulfil(self.order)
+        return _workers(self.spec, self.fingerprint).fulfil(self.order)
 
 
 _loading = threading.Lock()
-_loaded: dict[str, Crew] = {}
+_loaded: dict[str, LocalWorkers] = {}
 _MOST_LOADED = 2
 
 
-def _crew(recipe: Recipe, fingerprint: str) -> Crew:
+def _workers(spec: JobSpec, fingerprint: str) -> LocalWorkers:
     """The model on this worker's devices. It is loaded once, and stays until later jobs push it out."""
-    key = f"{fingerprint} {recipe.device} {recipe.flags.get('memory')}"
+    key = f"{fingerprint} {spec.device} {spec.flags.get('memory')}"
     with _loading:
         if key not in _loaded:
             log = logging.getLogger("distributed.worker.ncnnpy")
-            predictors = [recipe.load(device, log.info) for device in recipe.devices()]
-            if recipe.fingerprint(predictors[0]._choices.given) != fingerprint:
-                raise ModelError(f"a worker finds another model or card at {recipe.param}: put it on shared storage")
-            log.info("loaded %s on %s", recipe.param, ", ".join(x.net.device.id for x in predictors))
+            predictors = [spec.load(device, log.info) for device in spec.devices()]
+            if spec.fingerprint(predictors[0]._settings.given) != fingerprint:
+                raise ModelError(f"a worker finds another model or card at {spec.param}: put it on shared storage")
+            log.info("loaded %s on %s", spec.param, ", ".join(x.net.device.id for x in predictors))
             if len(_loaded) == _MOST_LOADED:
                 del _loaded[next(iter(_loaded))]
             threads = distributed.get_worker().state.nthreads
-            _loaded[key] = Crew(predictors, -(-threads // len(predictors)))
+            _loaded[key] = LocalWorkers(predictors, -(-threads // len(predictors)))
         return _loaded[key]

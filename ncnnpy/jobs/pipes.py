@@ -10,8 +10,8 @@ from collections.abc import Iterator
 from pathlib import Path
 
 from ncnnpy.errors import InputError
-from ncnnpy.jobs.finding import Item
-from ncnnpy.jobs.orders import Outcome
+from ncnnpy.jobs.inputs import Item
+from ncnnpy.jobs.work import Outcome
 
 PIPE = "-"
 

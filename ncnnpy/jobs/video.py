@@ -1,4 +1,4 @@
-"""A job of one video: its frames go through a crew, and come back in order as a video or as JSON lines."""
+"""A job of one video: its frames go through the workers, and come back in order as a video or as JSON lines."""
 
 from __future__ import annotations
 
@@ -13,13 +13,13 @@ import av
 from av.container import InputContainer
 
 from ncnnpy.errors import Error, InputError
-from ncnnpy.jobs import footage
-from ncnnpy.jobs.crew import Crew
-from ncnnpy.jobs.destination import LINES, refuse_replacing
-from ncnnpy.jobs.lines import Lines
-from ncnnpy.jobs.orders import Outcome, ahead
-from ncnnpy.jobs.recipe import Recipe, stamp
-from ncnnpy.tasks.files import atomic_write, sweep
+from ncnnpy.files import atomic_write, sweep
+from ncnnpy.jobs import video_io
+from ncnnpy.jobs.local import LocalWorkers
+from ncnnpy.jobs.outputs import LINES, refuse_replacing
+from ncnnpy.jobs.resume.lines import Lines
+from ncnnpy.jobs.spec import JobSpec, stamp
+from ncnnpy.jobs.work import Outcome, ahead
 from ncnnpy.tasks.predictor import Predictor
 
 Outcomes = Generator[tuple[dict[str, Any], Outcome], None, None]
@@ -35,42 +35,42 @@ class _Step(NamedTuple):
 
 
 class VideoJob:
-    def __init__(self, recipe: Recipe, predictor: Predictor, name: str, output: str | None, overwrite: bool) -> None:
+    def __init__(self, spec: JobSpec, predictor: Predictor, name: str, output: str | None, overwrite: bool) -> None:
         self._name, self._source, self._overwrite = name, Path(name), overwrite
         self._target = None if output is None else Path(output)
-        given = predictor._choices.given
-        self._fingerprint = recipe.fingerprint(given)
+        given = predictor._settings.given
+        self._fingerprint = spec.fingerprint(given)
         if self._target:
-            if self._target.suffix.lower() not in (*footage.FORMATS, LINES):
+            if self._target.suffix.lower() not in (*video_io.FORMATS, LINES):
                 raise InputError(
-                    f"cannot write {output}: for a video, name a {LINES} or one of {', '.join(footage.FORMATS)}"
+                    f"cannot write {output}: for a video, name a {LINES} or one of {', '.join(video_io.FORMATS)}"
                 )
-            refuse_replacing([self._target], [self._source, *recipe.files(given)])
+            refuse_replacing([self._target], [self._source, *spec.files(given)])
         self._draws = self._target is not None and self._target.suffix.lower() != LINES
         self._sound: list[av.Packet[Any]] = []
-        with footage.open_video(self._source) as source:
+        with video_io.open_video(self._source) as source:
             self.frame_count = source.streams.video[0].frames or None
             """None if the container does not say."""
 
-    def run(self, crew: Crew) -> Outcomes:
+    def run(self, workers: LocalWorkers) -> Outcomes:
         """The keys that tell each frame, and its outcome."""
         if self._target:
             sweep([self._target])
-        with footage.open_video(self._source) as source, contextlib.closing(crew):
+        with video_io.open_video(self._source) as source, contextlib.closing(workers):
             if self._target is None:
-                yield from ((step.keys, _outcome(step)) for step in self._steps(source, crew))
+                yield from ((step.keys, _outcome(step)) for step in self._steps(source, workers))
             elif self._draws:
-                yield from self._into_video(source, crew, self._target)
+                yield from self._into_video(source, workers, self._target)
             else:
-                yield from self._into_lines(source, crew, self._target)
+                yield from self._into_lines(source, workers, self._target)
 
-    def _into_video(self, source: InputContainer, crew: Crew, path: Path) -> Outcomes:
+    def _into_video(self, source: InputContainer, workers: LocalWorkers, path: Path) -> Outcomes:
         with (
             atomic_write(path) as file,
-            footage.blaming(f"cannot write {path}"),
-            contextlib.closing(footage.Writer(file, path, source)) as writer,
+            video_io.blaming(f"cannot write {path}"),
+            contextlib.closing(video_io.Writer(file, path, source)) as writer,
         ):
-            for step in self._steps(source, crew):
+            for step in self._steps(source, workers):
                 assert step.work is not None
                 outcome, made = step.work.result()
                 if made is None:
@@ -83,38 +83,38 @@ class VideoJob:
                 writer.copy(packet)
             writer.finish()
 
-    def _into_lines(self, source: InputContainer, crew: Crew, path: Path) -> Outcomes:
+    def _into_lines(self, source: InputContainer, workers: LocalWorkers, path: Path) -> Outcomes:
         mark = stamp(self._fingerprint, [self._source])
         lines = Lines(
             path, self._fingerprint, lambda name, old: self._overwrite or (name == self._name and old != mark)
         )
-        for step in self._steps(source, crew, lambda index: lines.is_finished(mark, index)):
+        for step in self._steps(source, workers, lambda index: lines.is_finished(mark, index)):
             outcome = _outcome(step)
             if step.work:
                 lines.add({**step.keys, **outcome.answer}, mark)
             yield step.keys, outcome
 
     def _steps(
-        self, source: InputContainer, crew: Crew, is_finished: Callable[[int], bool] = lambda index: False
+        self, source: InputContainer, workers: LocalWorkers, is_finished: Callable[[int], bool] = lambda index: False
     ) -> Iterator[_Step]:
         def started() -> Iterator[_Step]:
             indices = itertools.count()
-            for part in footage.frames_and_sound(source, self._source):
+            for part in video_io.frames_and_sound(source, self._source):
                 if isinstance(part, av.Packet):
                     self._sound.append(part)
                     continue
                 keys = {"input": self._name, "frame": (index := next(indices)), "time": part.time}
-                work = None if is_finished(index) else crew.pool.submit(self._work, crew, part)
+                work = None if is_finished(index) else workers.pool.submit(self._work, workers, part)
                 sound, self._sound = self._sound, []
                 yield _Step(keys, part, work, sound)
 
-        return ahead(started(), 2 * crew.size)
+        return ahead(started(), 2 * workers.size)
 
-    def _work(self, crew: Crew, frame: av.VideoFrame) -> tuple[Outcome, av.VideoFrame | None]:
+    def _work(self, workers: LocalWorkers, frame: av.VideoFrame) -> tuple[Outcome, av.VideoFrame | None]:
         try:
-            with crew.seat() as station:
-                result = station.predict(footage.upright(frame))
-            made = footage.like(frame, result._drawn().colour) if self._draws else None
+            with workers.seat() as station:
+                result = station.predict(video_io.upright(frame))
+            made = video_io.like(frame, result._drawn().colour) if self._draws else None
         except Error as error:
             return Outcome({"error": str(error)}), None
         return Outcome(result.to_json(), result._rows()), made

@@ -1,7 +1,3 @@
-"""ncnn's layers by family. Importing the package imports each family, which registers its layers."""
+"""From ncnn's layers to primitives. `base` says what a layer is, and `builtin` has ncnn's own."""
 
-import importlib
-import pkgutil
-
-for _module in pkgutil.iter_modules(__path__):
-    importlib.import_module(f"{__name__}.{_module.name}")
+from ncnnpy.layers import builtin  # noqa: F401 (registers them)

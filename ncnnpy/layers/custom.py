@@ -12,8 +12,8 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.graph.tensor import Tensor
-from ncnnpy.layers.axes import MAX_RANK
 from ncnnpy.layers.base import REGISTRY, HostLayer, Layer
+from ncnnpy.layers.common.axes import MAX_RANK
 
 CustomLayers: TypeAlias = "Mapping[str, type[Layer] | Callable[..., Any]]"
 

@@ -9,8 +9,8 @@ from ncnnpy.graph import build, ops
 from ncnnpy.graph.node import DType, Node, origin
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import Layer
+from ncnnpy.layers.builtin.plumbing import Input
 from ncnnpy.layers.model import Model
-from ncnnpy.layers.plumbing import Input
 
 
 def needed(model: Model, fed: Collection[str], wanted: Iterable[str]) -> list[Layer]:

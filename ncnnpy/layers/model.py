@@ -13,11 +13,11 @@ from typing import TypeAlias
 from ncnnpy.errors import ModelError
 from ncnnpy.format.binary import is_binary, parse_binary
 from ncnnpy.format.param import LayerLine, parse_text
-from ncnnpy.format.source import MAX_BYTES, Source
+from ncnnpy.format.source import MAX_BYTES, ModelFile
 from ncnnpy.format.weights import BinReader, SeededReader, SeededWeights
 from ncnnpy.graph.build import MAX_ELEMENTS
 from ncnnpy.layers.base import REGISTRY, Layer
-from ncnnpy.layers.plumbing import Input
+from ncnnpy.layers.builtin.plumbing import Input
 
 File: TypeAlias = "str | os.PathLike[str] | bytes"
 
@@ -55,7 +55,7 @@ class Model:
 
 def read_layers(param: File, types: Mapping[str, type[Layer]] = REGISTRY) -> tuple[Layer, ...]:
     """The layers of a .param, without their weights."""
-    source = Source.read(param, ".param")
+    source = ModelFile.read(param, ".param")
     lines = parse_binary(source) if is_binary(source) else parse_text(source)
     _check_types(source, lines, types)
     _check_blobs(lines)
@@ -77,7 +77,7 @@ def read_model(param: File, weights: File | SeededWeights | None, types: Mapping
             raise ModelError(f"the layers declare {size:,} bytes of weights, more than a .bin may have")
         reader: BinReader | SeededReader = SeededReader(weights)
     else:
-        reader = BinReader(Source.read(weights_beside(param) if weights is None else weights, ".bin"))
+        reader = BinReader(ModelFile.read(weights_beside(param) if weights is None else weights, ".bin"))
     for layer, weight in wanted:
         try:
             layer.arrays[weight.name] = reader.read(weight, layer.name)
@@ -94,7 +94,7 @@ def weights_beside(param: File) -> Path:
     return (path.with_suffix("") if path.name.lower().endswith(".param.bin") else path).with_suffix(".bin")
 
 
-def _check_types(source: Source, lines: Sequence[LayerLine], types: Mapping[str, type[Layer]]) -> None:
+def _check_types(source: ModelFile, lines: Sequence[LayerLine], types: Mapping[str, type[Layer]]) -> None:
     unknown = list(dict.fromkeys(line.type for line in lines if line.type not in types))
     if not unknown:
         return

@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from ncnnpy.tasks.pictures.drawing import Canvas
-from ncnnpy.tasks.pictures.fitting import View
+from ncnnpy.pictures.drawing import Canvas
+from ncnnpy.pictures.fitting import Framing
+from ncnnpy.settings.settings import TaskName
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.settings import TaskName
-from ncnnpy.tasks.subject import Layout, Outputs
 from ncnnpy.tasks.task import Task
 
 TOP = 5
@@ -45,15 +45,15 @@ class Classify(Task):
     needs = "one vector of scores"
 
     @classmethod
-    def suits(cls, layout: Layout) -> bool:
+    def suits(cls, layout: OutputLayout) -> bool:
         # Scores may come as (n), (1, n) or (n, 1, 1).
         return len(layout.shapes) == 1 and all(sum(n != 1 for n in shape) == 1 for shape in layout.shapes.values())
 
-    def decode(self, outputs: Outputs, view: View | None) -> Classification:
-        if not self.suits(layout := self.subject.layout_of(outputs)):
+    def decode(self, outputs: Outputs, framing: Framing | None) -> Classification:
+        if not self.suits(layout := self.runner.layout_of(outputs)):
             raise self.unreadable(layout)
         scores = self.first(outputs).ravel()
-        names = self.choices.names(scores.size, usual="imagenet")
+        names = self.settings.names(scores.size, usual="imagenet")
         best = np.argsort(-scores, kind="stable")[:TOP].tolist()
         classes = tuple(Class(i, names[i], float(scores[i])) for i in best)
-        return Classification(self.name.value, outputs, view.picture if view else None, classes)
+        return Classification(self.name.value, outputs, framing.picture if framing else None, classes)

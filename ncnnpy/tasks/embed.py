@@ -8,10 +8,10 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.tasks.pictures.fitting import View
+from ncnnpy.pictures.fitting import Framing
+from ncnnpy.settings.settings import TaskName
+from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.settings import TaskName
-from ncnnpy.tasks.subject import Outputs
 from ncnnpy.tasks.task import Task
 
 SHOWN = 6
@@ -30,12 +30,12 @@ class Embedding(Result):
         return [(f"{self.vector.size} values", f"length {np.linalg.norm(self.vector):.4g}", start)]
 
 
-class Embed(Task):
+class EmbedVector(Task):
     name = TaskName.EMBED
     needs = "one vector (--blob picks an inner one)"
 
-    def decode(self, outputs: Outputs, view: View | None) -> Embedding:
+    def decode(self, outputs: Outputs, framing: Framing | None) -> Embedding:
         vector = self.first(outputs).squeeze()
         if vector.ndim != 1:
-            raise self.unreadable(self.subject.layout_of(outputs))
-        return Embedding(self.name.value, outputs, view.picture if view else None, vector)
+            raise self.unreadable(self.runner.layout_of(outputs))
+        return Embedding(self.name.value, outputs, framing.picture if framing else None, vector)

@@ -15,41 +15,37 @@ from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.pictures.fitting import fitted
-from ncnnpy.tasks.pictures.picture import Picture
-from ncnnpy.tasks.pictures.reading import from_image, read_picture
-from ncnnpy.tasks.settings import Fit
-from ncnnpy.tasks.subject import Subject
-from ncnnpy.tasks.survey import declared_size
+from ncnnpy.pictures.fitting import fitted
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.reading import from_image, read_picture
+from ncnnpy.settings.settings import Fit
+from ncnnpy.tasks.model_runner import ModelRunner
+from ncnnpy.tasks.shape_probe import declared_size
 
 Single: TypeAlias = "str | os.PathLike[str] | Image.Image | Array"
 Source: TypeAlias = "Single | Mapping[str, Single]"
 
 
-def take(source: Source, subject: Subject) -> Picture | dict[str, Any]:
+def take(source: Source, runner: ModelRunner) -> Picture | dict[str, Any]:
     """One picture for a task to fit to the model, or else a feed that is ready to run."""
     if isinstance(source, np.ndarray):
         return Picture.of(source)
     if isinstance(source, Mapping):
         loaded = {blob: _load(value) for blob, value in source.items()}
-        if (
-            len(loaded) == 1
-            and list(loaded) == subject.net.inputs
-            and isinstance(only := loaded[subject.input], Picture)
-        ):
+        if len(loaded) == 1 and list(loaded) == runner.net.inputs and isinstance(only := loaded[runner.input], Picture):
             return only
-        return {blob: _fed(blob, value, subject) for blob, value in loaded.items()}
+        return {blob: _fed(blob, value, runner) for blob, value in loaded.items()}
     match _load(source):
         case Picture() as picture:
             return picture
-        case dict() as arrays if len(arrays) != 1 or len(subject.net.inputs) != 1:
+        case dict() as arrays if len(arrays) != 1 or len(runner.net.inputs) != 1:
             return arrays
         case dict() as arrays:
             # `np.savez(file, array)` makes up a name, which is no blob's.
             [(name, array)] = arrays.items()
-            return {subject.input if name == "arr_0" else name: array}
+            return {runner.input if name == "arr_0" else name: array}
         case array:
-            return {subject.input: array}
+            return {runner.input: array}
 
 
 def _load(source: Single) -> Picture | Array | dict[str, Array]:
@@ -79,15 +75,15 @@ def read_arrays(path: Path) -> Array | dict[str, Array]:
         ) from error
 
 
-def _fed(blob: str, value: Picture | Array | dict[str, Array], subject: Subject) -> Any:
+def _fed(blob: str, value: Picture | Array | dict[str, Array], runner: ModelRunner) -> Any:
     if isinstance(value, dict):
         if blob not in value and len(value) != 1:
             raise InputError(f"the .npz for {blob} holds no array of that name, only {', '.join(value)}")
         return value.get(blob, next(iter(value.values())))
     if not isinstance(value, Picture):
         return value
-    if blob not in subject.net.inputs:
-        raise InputError(f"a picture goes to one of the inputs {', '.join(subject.net.inputs)}, not to {blob!r}")
-    size = subject.choices.given.size or declared_size(subject.net.declared_shapes[blob]) or value.size
-    fit = Fit.STRETCH if size == value.size else subject.choices.settle("fit", Fit.STRETCH)
-    return subject.feed(fitted(value, size, fit)[0], blob)
+    if blob not in runner.net.inputs:
+        raise InputError(f"a picture goes to one of the inputs {', '.join(runner.net.inputs)}, not to {blob!r}")
+    size = runner.settings.given.size or declared_size(runner.net.declared_shapes[blob]) or value.size
+    fit = Fit.STRETCH if size == value.size else runner.settings.settle("fit", Fit.STRETCH)
+    return runner.feed(fitted(value, size, fit)[0], blob)

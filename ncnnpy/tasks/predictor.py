@@ -12,28 +12,28 @@ from typing import Any
 
 from ncnnpy.errors import InputError
 from ncnnpy.net import Net, load
-from ncnnpy.tasks.card import card_path, write_card
-from ncnnpy.tasks.choices import Choices
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.settings.card import card_path, write_card
+from ncnnpy.settings.labels import labels_from
+from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.settings.resolved import ResolvedSettings
+from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
 from ncnnpy.tasks.classify import Classify
-from ncnnpy.tasks.detect import Detect
-from ncnnpy.tasks.embed import Embed
-from ncnnpy.tasks.image import Paint
+from ncnnpy.tasks.detection.detect import Detect
+from ncnnpy.tasks.detection.obb import Oriented
+from ncnnpy.tasks.detection.pose import Pose
+from ncnnpy.tasks.detection.segment import Segment
+from ncnnpy.tasks.embed import EmbedVector
+from ncnnpy.tasks.image.image import Paint
 from ncnnpy.tasks.inputs import Source, take
-from ncnnpy.tasks.labels import labels_from
-from ncnnpy.tasks.locating import find_param, known_settings
-from ncnnpy.tasks.obb import Oriented
-from ncnnpy.tasks.pictures.picture import Picture
-from ncnnpy.tasks.pose import Pose
+from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout
 from ncnnpy.tasks.raw import Raw
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.segment import Segment
-from ncnnpy.tasks.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
-from ncnnpy.tasks.subject import Layout, Subject
 from ncnnpy.tasks.task import Task
 from ncnnpy.tasks.text import ReadText
 
 # Where no setting names the task, the first that suits the outputs is taken.
-TASKS: tuple[type[Task], ...] = (Classify, ReadText, Detect, Pose, Oriented, Segment, Paint, Embed, Raw)
+TASKS: tuple[type[Task], ...] = (Classify, ReadText, Detect, Pose, Oriented, Segment, Paint, EmbedVector, Raw)
 
 
 class Predictor:
@@ -66,9 +66,9 @@ class Predictor:
         elif given.keep_fp32:
             raise InputError("keep_fp32 cannot change a Net that is loaded: pass it to ncnnpy.load")
         self.net = model
-        self._choices = Choices(given, note or logging.getLogger("ncnnpy").warning)
-        self._subject = Subject(model, self._choices, cap, progress)
-        self._tasks = {task.name: task(self._subject) for task in TASKS}
+        self._settings = ResolvedSettings(given, note or logging.getLogger("ncnnpy").warning)
+        self._runner = ModelRunner(model, self._settings, cap, progress)
+        self._tasks = {task.name: task(self._runner) for task in TASKS}
         self._lock = threading.Lock()
 
     def __call__(self, source: Source) -> Result:
@@ -83,12 +83,12 @@ class Predictor:
         if path is None and self._param is None:
             raise InputError("a Net does not know its file: give the path of the card")
         file = card_path(self._param) if path is None and self._param else Path(path or "")
-        write_card(self._choices.settled, file)
+        write_card(self._settings.settled, file)
         return file
 
     def _predict(self, source: Source, keep_outputs: bool = False) -> Result:
         """`keep_outputs` asks for the model's own arrays even where the task would make only a picture."""
-        taken = take(source, self._subject)
+        taken = take(source, self._runner)
         with self._lock:
             return self._answer(taken, source, keep_outputs)
 
@@ -96,30 +96,30 @@ class Predictor:
         """Threads may share this once a first input has settled the guesses. Each run takes device memory."""
         try:
             if not isinstance(taken, Picture):
-                outputs = self._subject.run(taken)
-                return self._task(lambda: self._subject.layout_of(outputs), settle=False).decode(outputs, None)
-            task = self._task(self._subject.layout, settle=True)
+                outputs = self._runner.run(taken)
+                return self._task(lambda: self._runner.layout_of(outputs), settle=False).decode(outputs, None)
+            task = self._task(self._runner.layout, settle=True)
             if keep_outputs and task.name is TaskName.IMAGE:
                 task = self._tasks[TaskName.RAW]
             if task.name is not TaskName.IMAGE and taken.is_transparent:
                 name = source if isinstance(source, str | os.PathLike) else "the picture"
-                self._choices.remark(f"{name} has transparent pixels: the model sees the colours under them")
+                self._settings.remark(f"{name} has transparent pixels: the model sees the colours under them")
             return task.run(taken)
         finally:
-            self._choices.state()
+            self._settings.state()
 
     def _feed(self, source: Source) -> dict[str, Any]:
         """What the model is fed for `source`, if it runs in one piece."""
-        taken, subject = take(source, self._subject), self._subject
+        taken, runner = take(source, self._runner), self._runner
         if isinstance(taken, Picture):
-            pixels, _ = self._task(subject.layout, settle=True).fitted(taken)
-            taken = {subject.input: subject.feed(pixels)}
-        self._choices.state()
+            pixels, _ = self._task(runner.layout, settle=True).fitted(taken)
+            taken = {runner.input: runner.feed(pixels)}
+        self._settings.state()
         return taken
 
-    def _task(self, layout: Callable[[], Layout], settle: bool) -> Task:
+    def _task(self, layout: Callable[[], OutputLayout], settle: bool) -> Task:
         """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""
-        if name := self._choices.settled.task if settle else self._choices.given.task:
+        if name := self._settings.settled.task if settle else self._settings.given.task:
             return self._tasks[name]
         seen = layout()
         name = next((task.name for task in TASKS if task.suits(seen)), TaskName.RAW)
@@ -127,9 +127,9 @@ class Predictor:
         if name is TaskName.RAW:
             why = f"the outputs suit no other; the choices are {', '.join(task.value for task in TaskName)}"
         if settle:
-            self._choices.settle("task", name, why)
+            self._settings.settle("task", name, why)
         else:
-            self._choices.assume(f"--task {name.value} ({why})")
+            self._settings.assume(f"--task {name.value} ({why})")
         return self._tasks[name]
 
 

@@ -1,14 +1,14 @@
 """The names that `ncnnpy` exports from this package, on their first use."""
 
-from ncnnpy.tasks.boxes import Box, Mask
 from ncnnpy.tasks.classify import Class, Classification
-from ncnnpy.tasks.detect import Detections
+from ncnnpy.tasks.detection.boxes import Box, Mask
+from ncnnpy.tasks.detection.detect import Detections
+from ncnnpy.tasks.detection.segment import Segmentation
 from ncnnpy.tasks.embed import Embedding
-from ncnnpy.tasks.image import Rendering
+from ncnnpy.tasks.image.image import Rendering
 from ncnnpy.tasks.predictor import Predictor
 from ncnnpy.tasks.raw import RawOutputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.segment import Segmentation
 from ncnnpy.tasks.text import Text
 
 __all__ = [

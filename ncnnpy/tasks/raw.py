@@ -6,11 +6,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.pictures.drawing import Canvas
-from ncnnpy.tasks.pictures.fitting import View
+from ncnnpy.pictures.drawing import Canvas
+from ncnnpy.pictures.fitting import Framing
+from ncnnpy.settings.settings import TaskName
+from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.settings import TaskName
-from ncnnpy.tasks.subject import Outputs
 from ncnnpy.tasks.task import Task
 
 
@@ -33,5 +33,5 @@ class RawOutputs(Result):
 class Raw(Task):
     name = TaskName.RAW
 
-    def decode(self, outputs: Outputs, view: View | None) -> RawOutputs:
-        return RawOutputs(self.name.value, outputs, view.picture if view else None)
+    def decode(self, outputs: Outputs, framing: Framing | None) -> RawOutputs:
+        return RawOutputs(self.name.value, outputs, framing.picture if framing else None)

@@ -12,9 +12,9 @@ from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.pictures.drawing import Canvas
-from ncnnpy.tasks.pictures.picture import Picture
-from ncnnpy.tasks.pictures.writing import write_picture
+from ncnnpy.pictures.drawing import Canvas
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.writing import write_picture
 from ncnnpy.tasks.saving import save_outputs
 
 

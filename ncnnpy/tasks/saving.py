@@ -9,8 +9,8 @@ from pathlib import Path
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.tasks.files import atomic_write
-from ncnnpy.tasks.pictures.formats import FORMATS
+from ncnnpy.files import atomic_write
+from ncnnpy.pictures.formats import FORMATS
 
 SUFFIXES = (*FORMATS, ".npz")
 

@@ -8,13 +8,13 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.pictures.drawing import Canvas
-from ncnnpy.tasks.pictures.fitting import View
-from ncnnpy.tasks.pictures.picture import Picture
+from ncnnpy.pictures.drawing import Canvas
+from ncnnpy.pictures.fitting import Framing
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.settings.settings import MAX_SIDE, Size, TaskName
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import softmax
-from ncnnpy.tasks.settings import MAX_SIDE, Size, TaskName
-from ncnnpy.tasks.subject import Layout, Outputs
 from ncnnpy.tasks.task import Task
 
 USUAL_HEIGHTS = (32, 48, 64)
@@ -41,29 +41,29 @@ class ReadText(Task):
     needs = "a row of scores for each step along the line"
 
     @classmethod
-    def suits(cls, layout: Layout) -> bool:
+    def suits(cls, layout: OutputLayout) -> bool:
         (blob, shape), *others = layout.shapes.items()
         is_table = not others and sum(n != 1 for n in shape) == 2
         return is_table and layout.endings[blob] == {"Softmax"} and layout.given.labels is not None
 
     def size(self, picture: Picture) -> Size:
         """A line keeps its proportions, at the lowest usual height that the graph takes."""
-        if not (self.choices.settled.size or self.subject.survey.declared):
+        if not (self.settings.settled.size or self.runner.probe.declared):
             for height in USUAL_HEIGHTS:
                 width = round(picture.size.width * height / picture.size.height / 8) * 8
-                if self.subject.survey.takes(size := Size(min(max(width, height), MAX_SIDE), height)):
-                    self.choices.assume(f"a --size that is {height} high, in the picture's proportions")
+                if self.runner.probe.takes(size := Size(min(max(width, height), MAX_SIDE), height)):
+                    self.settings.assume(f"a --size that is {height} high, in the picture's proportions")
                     return size
         return super().size(picture)
 
-    def decode(self, outputs: Outputs, view: View | None) -> Text:
+    def decode(self, outputs: Outputs, framing: Framing | None) -> Text:
         scores = self.first(outputs)
         if sum(n != 1 for n in scores.shape[:-1]) > 1 or scores.ndim < 2:
-            raise self.unreadable(self.subject.layout_of(outputs))
+            raise self.unreadable(self.runner.layout_of(outputs))
         scores = scores.reshape(-1, scores.shape[-1])
-        if not self.choices.given.labels:
+        if not self.settings.given.labels:
             raise InputError(f"text needs --labels FILE, with a line for each of the model's {scores.shape[1]} classes")
-        alphabet = self.choices.given.labels.alphabet(scores.shape[1])
+        alphabet = self.settings.given.labels.alphabet(scores.shape[1])
 
         best = scores.argmax(axis=1)
         starts = (best != 0) & (np.diff(best, prepend=0) != 0)
@@ -71,4 +71,4 @@ class ReadText(Task):
         are_probabilities = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=0.05)
         score = float((rows if are_probabilities else softmax(rows)).max(axis=1).mean()) if len(rows) else 0.0
         text = "".join(alphabet[index] for index in best[starts])
-        return Text(self.name.value, outputs, view.picture if view else None, text, score)
+        return Text(self.name.value, outputs, framing.picture if framing else None, text, score)

@@ -28,7 +28,7 @@ _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
 
 
 @dataclass(frozen=True)
-class Recipe:
+class PipelineSpec:
     spirv: bytes = field(repr=False)
     constants: tuple[int, ...]
     """Specialisation constants, with their position as their id unless there are `ids`."""
@@ -44,7 +44,7 @@ class Pipelines:
     def __init__(self, device: Device, folder: Path) -> None:
         self.device = device
         self._folder = folder
-        self._made: dict[Recipe, Handle] = {}
+        self._made: dict[PipelineSpec, Handle] = {}
         self._lock = threading.Lock()
         self._objects: list[tuple[str, Handle]] = []
         release_with(self, device, self._objects)
@@ -61,7 +61,7 @@ class Pipelines:
     def __len__(self) -> int:
         return len(self._made)
 
-    def get(self, recipes: Iterable[Recipe]) -> dict[Recipe, Handle]:
+    def get(self, recipes: Iterable[PipelineSpec]) -> dict[PipelineSpec, Handle]:
         wanted = dict.fromkeys(recipes)
         with self._lock:
             if missing := [recipe for recipe in wanted if recipe not in self._made]:
@@ -71,7 +71,7 @@ class Pipelines:
                     self._made.update(zip(missing, pool.map(self._compile, missing), strict=True))
             return {recipe: self._made[recipe] for recipe in wanted}
 
-    def _compile(self, recipe: Recipe) -> Handle:
+    def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle
         file = self._folder / _digest(recipe.spirv + repr(recipe).encode()).hex()
         saved = read_cached(file)
@@ -88,7 +88,7 @@ class Pipelines:
         finally:
             destroy(device, *made)
 
-    def _link(self, recipe: Recipe, module: Handle, cache: Handle) -> Handle:
+    def _link(self, recipe: PipelineSpec, module: Handle, cache: Handle) -> Handle:
         ffi, count = vk().ffi, len(recipe.constants)
         ids = recipe.ids or range(count)
         constants = struct(

@@ -20,7 +20,7 @@ _LOCAL_SIZE, _LOCAL_SIZE_ID = 17, 38  # execution modes
 _UNIFORM_CONSTANT, _UNIFORM, _PUSH_CONSTANT, _STORAGE_BUFFER = 0, 2, 9, 12  # storage classes
 
 
-class Op(IntEnum):
+class Opcode(IntEnum):
     NAME = 5
     MEMBER_NAME = 6
     ENTRY_POINT = 15
@@ -73,19 +73,19 @@ class Descriptor(IntEnum):
     STORAGE_BUFFER = 7
 
 
-class Scalar(NamedTuple):
+class ScalarType(NamedTuple):
     offset: int
     code: str
     """Its type, as the `struct` module writes it."""
 
 
 class Block(NamedTuple):
-    members: tuple[tuple[str, tuple[Scalar, ...]], ...] = ()
+    members: tuple[tuple[str, tuple[ScalarType, ...]], ...] = ()
     """Each member's name and the numbers in it. An array without a length is given two elements."""
     open_ended: bool = False
 
     @property
-    def scalars(self) -> list[Scalar]:
+    def scalars(self) -> list[ScalarType]:
         return [scalar for _, scalars in self.members for scalar in scalars]
 
     @property
@@ -106,7 +106,7 @@ class Binding(NamedTuple):
     """Whether it is declared `mediump` or `lowp`."""
 
 
-class Constant(NamedTuple):
+class SpecConstant(NamedTuple):
     name: str
     code: str
     default: int
@@ -124,7 +124,7 @@ class Extent(NamedTuple):
 class Interface:
     bindings: dict[int, Binding]
     push: Block
-    constants: dict[int, Constant]
+    constants: dict[int, SpecConstant]
     local_size: tuple[Extent, ...]
     capabilities: frozenset[int]
 
@@ -144,7 +144,7 @@ def _instructions(spirv: bytes) -> Iterator[tuple[int, Words]]:
         op = words[at] & 0xFFFF
         yield op, words[at + 1 : at + length]
         at += length
-    if at != len(words) or op != Op.FUNCTION_END:
+    if at != len(words) or op != Opcode.FUNCTION_END:
         raise ValueError("the module ends early")
 
 
@@ -163,25 +163,25 @@ class _Module:
         self.decorations: dict[int | Words, dict[int, int]] = defaultdict(dict)
         for op, args in _instructions(spirv):
             self.found[op].append(args)
-            if op in (Op.NAME, Op.DECORATE, Op.MEMBER_NAME, Op.MEMBER_DECORATE):
-                target, rest = (args[0], args[1:]) if op in (Op.NAME, Op.DECORATE) else (args[:2], args[2:])
-                if op in (Op.NAME, Op.MEMBER_NAME):
+            if op in (Opcode.NAME, Opcode.DECORATE, Opcode.MEMBER_NAME, Opcode.MEMBER_DECORATE):
+                target, rest = (args[0], args[1:]) if op in (Opcode.NAME, Opcode.DECORATE) else (args[:2], args[2:])
+                if op in (Opcode.NAME, Opcode.MEMBER_NAME):
                     self.names[target] = _text(rest)
                 else:
                     self.decorations[target][rest[0]] = rest[1] if rest[1:] else 0
-            elif Op.TYPE_BOOL <= op <= Op.TYPE_POINTER:
+            elif Opcode.TYPE_BOOL <= op <= Opcode.TYPE_POINTER:
                 self.types[args[0]] = op, args[1:]
-            elif op in (Op.CONSTANT, Op.SPEC_CONSTANT, Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE):
-                self.values[args[1]] = args[2] if args[2:] else int(op == Op.SPEC_CONSTANT_TRUE)
+            elif op in (Opcode.CONSTANT, Opcode.SPEC_CONSTANT, Opcode.SPEC_CONSTANT_TRUE, Opcode.SPEC_CONSTANT_FALSE):
+                self.values[args[1]] = args[2] if args[2:] else int(op == Opcode.SPEC_CONSTANT_TRUE)
 
     def interface(self) -> Interface:
         if not any(
-            model == _COMPUTE and _text(tuple(rest)) == "main" for model, _, *rest in self.found[Op.ENTRY_POINT]
+            model == _COMPUTE and _text(tuple(rest)) == "main" for model, _, *rest in self.found[Opcode.ENTRY_POINT]
         ):
             raise ModelError("it is not a compute shader with the entry point `main`")
         bindings: dict[int, Binding] = {}
         push = Block()
-        for pointer, variable, storage, *_ in self.found[Op.VARIABLE]:
+        for pointer, variable, storage, *_ in self.found[Opcode.VARIABLE]:
             held = self.types[pointer][1][1]
             if storage == _PUSH_CONSTANT:
                 push = self.block(held)
@@ -190,7 +190,7 @@ class _Module:
                 number, binding = self.decorations[variable][Decoration.BINDING], self.binding(variable, held, storage)
                 first = bindings.get(number, binding)
                 bindings[number] = first._replace(writable=first.writable or binding.writable)
-        capabilities = frozenset(args[0] for args in self.found[Op.CAPABILITY])
+        capabilities = frozenset(args[0] for args in self.found[Opcode.CAPABILITY])
         return Interface(dict(sorted(bindings.items())), push, self.constants(), self.local_size(), capabilities)
 
     def binding(self, variable: int, held: int, storage: int) -> Binding:
@@ -199,16 +199,16 @@ class _Module:
             raise ModelError(f"{name!r} is in descriptor set {decorations[Decoration.DESCRIPTOR_SET]}, not in set 0")
         writable = Decoration.NON_WRITABLE not in decorations
         op, args = self.types[held]
-        if op == Op.TYPE_STRUCT:
+        if op == Opcode.TYPE_STRUCT:
             if storage == _UNIFORM and Decoration.BUFFER_BLOCK not in self.decorations[held]:
                 return Binding(name, Descriptor.UNIFORM_BUFFER, False, self.block(held))
             writable &= any(Decoration.NON_WRITABLE not in self.decorations[held, i] for i in range(len(args)))
             return Binding(name, Descriptor.STORAGE_BUFFER, writable, self.block(held))
-        combined = op == Op.TYPE_SAMPLED_IMAGE
+        combined = op == Opcode.TYPE_SAMPLED_IMAGE
         op, args = self.types[args[0]] if combined else (op, args)
-        if op == Op.TYPE_IMAGE:
+        if op == Opcode.TYPE_IMAGE:
             texel, dim, _, arrayed, multisampled, sampled, image_format = args[:7]
-            if self.types[texel][0] == Op.TYPE_FLOAT and dim < 3 and not arrayed and not multisampled:
+            if self.types[texel][0] == Opcode.TYPE_FLOAT and dim < 3 and not arrayed and not multisampled:
                 kind = Descriptor.SAMPLED_IMAGE if sampled == 1 else Descriptor.STORAGE_IMAGE
                 kind = Descriptor.COMBINED_IMAGE_SAMPLER if combined else kind
                 relaxed = Decoration.RELAXED_PRECISION in decorations
@@ -221,55 +221,55 @@ class _Module:
             decorations = self.decorations[kind, i]
             scalars = self.scalars(member, decorations[Decoration.OFFSET], decorations)
             members.append((self.names[kind, i], tuple(scalars)))
-        return Block(tuple(members), self.types[self.types[kind][1][-1]][0] == Op.TYPE_RUNTIME_ARRAY)
+        return Block(tuple(members), self.types[self.types[kind][1][-1]][0] == Opcode.TYPE_RUNTIME_ARRAY)
 
-    def scalars(self, kind: int, offset: int, member: dict[int, int]) -> list[Scalar]:
+    def scalars(self, kind: int, offset: int, member: dict[int, int]) -> list[ScalarType]:
         """The numbers in a type that starts at `offset`. How a matrix lies is a decoration of its `member`."""
         op, args = self.types[kind]
-        if op == Op.TYPE_STRUCT:
-            return [Scalar(offset + x.offset, x.code) for x in self.block(kind).scalars]
-        if op in (Op.TYPE_ARRAY, Op.TYPE_RUNTIME_ARRAY):
-            count = self.values[args[1]] if op == Op.TYPE_ARRAY else 2
+        if op == Opcode.TYPE_STRUCT:
+            return [ScalarType(offset + x.offset, x.code) for x in self.block(kind).scalars]
+        if op in (Opcode.TYPE_ARRAY, Opcode.TYPE_RUNTIME_ARRAY):
+            count = self.values[args[1]] if op == Opcode.TYPE_ARRAY else 2
             stride = self.decorations[kind][Decoration.ARRAY_STRIDE]
             return [x for i in range(count) for x in self.scalars(args[0], offset + i * stride, member)]
-        if op == Op.TYPE_MATRIX:
+        if op == Opcode.TYPE_MATRIX:
             component, rows = self.types[args[0]][1]
             code = self.code(component)
             across, down = member[Decoration.MATRIX_STRIDE], struct.calcsize(code)
             if Decoration.ROW_MAJOR in member:
                 across, down = down, across
-            return [Scalar(offset + i * across + j * down, code) for i in range(args[1]) for j in range(rows)]
-        code, count = (self.code(args[0]), args[1]) if op == Op.TYPE_VECTOR else (self.code(kind), 1)
-        return [Scalar(offset + i * struct.calcsize(code), code) for i in range(count)]
+            return [ScalarType(offset + i * across + j * down, code) for i in range(args[1]) for j in range(rows)]
+        code, count = (self.code(args[0]), args[1]) if op == Opcode.TYPE_VECTOR else (self.code(kind), 1)
+        return [ScalarType(offset + i * struct.calcsize(code), code) for i in range(count)]
 
     def code(self, kind: int) -> str:
         op, args = self.types[kind]
-        if op == Op.TYPE_BOOL:
+        if op == Opcode.TYPE_BOOL:
             return "I"
-        if op == Op.TYPE_FLOAT:
+        if op == Opcode.TYPE_FLOAT:
             return {16: "e", 32: "f", 64: "d"}[args[0]]
         code = {8: "b", 16: "h", 32: "i", 64: "q"}[args[0]]
         return code if args[1] else code.upper()
 
-    def constants(self) -> dict[int, Constant]:
-        constants: dict[int, Constant] = {}
-        for op in (Op.SPEC_CONSTANT, Op.SPEC_CONSTANT_TRUE, Op.SPEC_CONSTANT_FALSE):
+    def constants(self) -> dict[int, SpecConstant]:
+        constants: dict[int, SpecConstant] = {}
+        for op in (Opcode.SPEC_CONSTANT, Opcode.SPEC_CONSTANT_TRUE, Opcode.SPEC_CONSTANT_FALSE):
             for kind, value, *_ in self.found[op]:
                 if (number := self.decorations[value].get(Decoration.SPEC_ID)) is not None:
                     if struct.calcsize(code := self.code(kind)) != 4:
                         raise ModelError(f"specialisation constant {number} is not a bool, int, uint or float")
                     name = self.names[value] or (constants[number].name if number in constants else "")
-                    constants[number] = Constant(name, code, self.values[value])
+                    constants[number] = SpecConstant(name, code, self.values[value])
         return dict(sorted(constants.items()))
 
     def local_size(self) -> tuple[Extent, ...]:
         """The built-in variable, if there is one, overrides the execution mode."""
         by_id = [
             parts
-            for _, value, *parts in self.found[Op.SPEC_CONSTANT_COMPOSITE]
+            for _, value, *parts in self.found[Opcode.SPEC_CONSTANT_COMPOSITE]
             if self.decorations[value].get(Decoration.BUILT_IN) == _WORKGROUP_SIZE
-        ] + [parts for _, mode, *parts in self.found[Op.EXECUTION_MODE_ID] if mode == _LOCAL_SIZE_ID]
+        ] + [parts for _, mode, *parts in self.found[Opcode.EXECUTION_MODE_ID] if mode == _LOCAL_SIZE_ID]
         if by_id:
             return tuple(Extent(self.values[x], self.decorations[x].get(Decoration.SPEC_ID)) for x in by_id[0])
-        (sizes,) = (sizes for _, mode, *sizes in self.found[Op.EXECUTION_MODE] if mode == _LOCAL_SIZE)
+        (sizes,) = (sizes for _, mode, *sizes in self.found[Opcode.EXECUTION_MODE] if mode == _LOCAL_SIZE)
         return tuple(map(Extent, sizes))

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from ncnnpy.vk.api import Handle, array, call, create, struct, vk
 from ncnnpy.vk.images import GENERAL, Image, Texels
 from ncnnpy.vk.memory import Buffer, release_with
-from ncnnpy.vk.pipelines import Pipelines, Recipe
+from ncnnpy.vk.pipelines import Pipelines, PipelineSpec
 from ncnnpy.vk.reflection import Descriptor
 
 
@@ -30,7 +30,7 @@ class UserLaunch:
     def __init__(
         self,
         pipelines: Pipelines,
-        recipe: Recipe,
+        recipe: PipelineSpec,
         resources: Sequence[Resource],
         pushed: bytes,
         groups: tuple[int, int, int],

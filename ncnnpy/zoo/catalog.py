@@ -14,7 +14,7 @@ from ncnnpy.zoo.writer import ModelWriter, StateDict
 
 
 @dataclass(frozen=True)
-class Source:
+class HubModel:
     """An ImageNet classifier that timm publishes on Hugging Face."""
 
     repository: str
@@ -23,7 +23,7 @@ class Source:
 
 
 CATALOG = {
-    "resnet18": Source("timm/resnet18.a1_in1k", "Apache-2.0", resnet18),
+    "resnet18": HubModel("timm/resnet18.a1_in1k", "Apache-2.0", resnet18),
 }
 
 

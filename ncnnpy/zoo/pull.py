@@ -12,9 +12,9 @@ import safetensors.numpy
 import tomli_w
 
 from ncnnpy.errors import ModelError
-from ncnnpy.tasks import card
-from ncnnpy.tasks.files import atomic_write
-from ncnnpy.zoo.catalog import CATALOG, Source, cached_param
+from ncnnpy.files import atomic_write
+from ncnnpy.settings import card
+from ncnnpy.zoo.catalog import CATALOG, HubModel, cached_param
 
 # timm's repositories do not name ImageNet's classes. This one does (Apache-2.0).
 LABELS_REPOSITORY = "microsoft/resnet-50"
@@ -60,7 +60,7 @@ def _labels(by_index: dict[str, str]) -> bytes:
     return "".join(f"{by_index[str(index)]}\n" for index in range(len(by_index))).encode()
 
 
-def _card(source: Source, config: dict[str, Any]) -> bytes:
+def _card(source: HubModel, config: dict[str, Any]) -> bytes:
     """timm gives the mean and the deviation for pixels from 0 to 1, and a card for pixels from 0 to 255."""
     _, height, width = config["input_size"]
     content = {

@@ -5,7 +5,7 @@ import struct
 import ncnn
 
 from ncnnpy.format.param import parse_text
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 
 
 def words(*numbers):
@@ -20,7 +20,7 @@ def setting(key, value):
 
 def to_binary(param):
     """The file's bytes, and the index of each blob."""
-    lines = parse_text(Source("test", param))
+    lines = parse_text(ModelFile("test", param))
     indices = {blob: i for i, blob in enumerate(top for line in lines for top in line.tops)}
     data = words(7767517, len(lines), len(indices))
     for line in lines:

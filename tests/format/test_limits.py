@@ -5,9 +5,9 @@ import os
 import pytest
 
 import ncnnpy
+from ncnnpy.files import MAX_TEXT_BYTES
 from ncnnpy.format.source import MAX_BYTES
-from ncnnpy.tasks.card import read_card
-from ncnnpy.tasks.files import MAX_TEXT_BYTES
+from ncnnpy.settings.card import read_card
 from tests.format.binary_writer import words
 
 CONSTANT = b"7767517\n1 1\nMemoryData data 0 1 out 0=4\n"

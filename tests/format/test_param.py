@@ -7,7 +7,7 @@ import pytest
 
 import ncnnpy
 from ncnnpy.format.param import parse_text
-from ncnnpy.format.source import Source
+from ncnnpy.format.source import ModelFile
 
 PLAIN = "7767517\n2 2\nInput in 0 1 in\nReLU relu 1 1 in out 0=5.0e-01\n"
 
@@ -17,7 +17,7 @@ def load(text):
 
 
 def settings(text):
-    (layer,) = parse_text(Source("test", f"7767517\n1 1\nInput in 0 1 in {text}".encode()))
+    (layer,) = parse_text(ModelFile("test", f"7767517\n1 1\nInput in 0 1 in {text}".encode()))
     return layer.values
 
 

@@ -9,7 +9,7 @@ from collections import Counter
 
 import numpy as np
 
-from ncnnpy.gpu.layout import Layout, Place
+from ncnnpy.gpu.ir.layout import Layout, Place
 from tests.gpu.scheduling import recorded
 from tests.gpu.spirv import shared_bytes
 

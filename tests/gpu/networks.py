@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from ncnnpy.feeds import AsPixels, Pixels
+from ncnnpy.runtime.feeds import AsPixels, Pixels
 from tests.graph.random_graphs import Sketch
 from tests.wheel import Network, line
 

@@ -4,11 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from ncnnpy.gpu.expansion import expand
-from ncnnpy.gpu.fragments import Fragments
-from ncnnpy.gpu.linking import _steps
-from ncnnpy.gpu.schedule import schedule
-from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.compile.expansion import expand
+from ncnnpy.gpu.compile.schedule import schedule
+from ncnnpy.gpu.ir.fragments import Fragments
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.run.linking import _steps
 from ncnnpy.vk.adapters import Limits
 from tests.graph.compiling import optimised
 

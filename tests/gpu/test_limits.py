@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 import ncnnpy
-from ncnnpy.gpu import program
-from ncnnpy.gpu.layout import Place
-from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.ir.layout import Place
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.run import program
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.memory import Buffer, Memory
 from tests.gpu import hazards, networks

@@ -3,7 +3,7 @@
 import gc
 import os
 
-from ncnnpy.gpu.tiling import Tile
+from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.vk.api import create, struct
 from tests.gpu import networks
 from tests.gpu.child import output_of

@@ -1,11 +1,11 @@
 """A test network's graph of primitives, with no device, and its answers with a chosen set of passes."""
 
 from ncnnpy import cpu
-from ncnnpy.feeds import examine
 from ncnnpy.graph import passes
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import read_model
-from ncnnpy.plan import Request, blob_of, lower_request
+from ncnnpy.runtime.feeds import examine
+from ncnnpy.runtime.plan import Request, blob_of, lower_request
 from tests.graph.verifier import verify
 
 

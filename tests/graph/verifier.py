@@ -5,7 +5,7 @@ from functools import singledispatch
 
 import numpy as np
 
-from ncnnpy.gpu.separable import Separable
+from ncnnpy.gpu.kernels.gemm.separable import Separable
 from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn, Scalar, calls, scalars
 from ncnnpy.graph.node import DType

@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 
 from ncnnpy.errors import PrecisionError
-from ncnnpy.feeds import Pixels
 from ncnnpy.jobs.batching import IN_FLIGHT, Batcher
+from ncnnpy.runtime.feeds import Pixels
 from tests.jobs.running import wait_until
 
 BAD = 13

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 import ncnnpy
-from ncnnpy.commands.progress import JobBar
+from ncnnpy.commands.common.progress import JobBar
 from tests.jobs.running import DIGITS, UPSCALER, assert_same_pictures, names, parsed, pictures, pixels, run
 
 

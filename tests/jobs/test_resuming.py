@@ -5,9 +5,9 @@ from pathlib import Path
 
 import pytest
 
-from ncnnpy.jobs.crew import Station
-from ncnnpy.jobs.orders import Order, ahead
-from ncnnpy.tasks.files import atomic_write, sweep
+from ncnnpy.files import atomic_write, sweep
+from ncnnpy.jobs.local import Station
+from ncnnpy.jobs.work import Order, ahead
 from ncnnpy.tasks.predictor import Predictor
 from tests.jobs import running
 from tests.jobs.running import DIGITS, UPSCALER, editions, names, parsed, pictures, pixels, run

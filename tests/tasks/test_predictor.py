@@ -4,8 +4,8 @@ from PIL import Image
 
 import ncnnpy
 from ncnnpy import InputError, ModelError
-from ncnnpy.tasks.metadata import metadata_beside
-from ncnnpy.tasks.settings import Fit, Size, TaskName
+from ncnnpy.settings.settings import Fit, Size, TaskName
+from ncnnpy.settings.ultralytics import metadata_beside
 from tests.tasks.made_up import constant_model, noise, predictor, write_model
 
 MEANS = ["Input in 0 1 in", "Pooling means 1 1 in out 0=1 4=1"]

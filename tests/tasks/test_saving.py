@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ncnnpy.errors import InputError
-from ncnnpy.tasks.files import atomic_write
+from ncnnpy.files import atomic_write
 from ncnnpy.tasks.saving import save_outputs
 
 

@@ -1,5 +1,7 @@
 """For each primitive, the choice of a shader and the arrangement of its tensors. Importing registers them."""
 
-from ncnnpy.gpu.kernels import attention, gemm, moves, recurrent, rows, user, windows
+from ncnnpy.gpu.kernels import attention, elementwise, recurrent, reduce, windows
+from ncnnpy.gpu.kernels.gemm import product
+from ncnnpy.gpu.kernels.user import emit
 
-__all__ = ["attention", "gemm", "moves", "recurrent", "rows", "user", "windows"]
+__all__ = ["attention", "elementwise", "emit", "product", "recurrent", "reduce", "windows"]

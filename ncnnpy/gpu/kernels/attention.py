@@ -4,10 +4,10 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div
-from ncnnpy.gpu.emitter import Emitter, Job, kernel
-from ncnnpy.gpu.layout import ALIGNMENT, Element, Layout, round_up
-from ncnnpy.gpu.target import Target
+from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div
+from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, round_up
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.kernels.emitter import Emitter, Job, kernel
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Node
 

@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from ncnnpy.errors import DeviceError
-from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div
-from ncnnpy.gpu.emitter import Emitter, Job, kernel
-from ncnnpy.gpu.layout import Element, Layout, Place, round_up
+from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div
+from ncnnpy.gpu.ir.layout import Element, Layout, Place, round_up
+from ncnnpy.gpu.kernels.emitter import Emitter, Job, kernel
 from ncnnpy.graph.recurrent import Recurrent
 
 _LOOP_BUDGET = 20_000

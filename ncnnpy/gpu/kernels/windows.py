@@ -6,9 +6,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ncnnpy.gpu.dispatch import Dispatch, Late, ceil_div, linear_groups, work_items
-from ncnnpy.gpu.emitter import THREADS, Emitter, Job, kernel
-from ncnnpy.gpu.layout import Element, Layout
+from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div, linear_groups, work_items
+from ncnnpy.gpu.ir.layout import Element, Layout
+from ncnnpy.gpu.kernels.emitter import THREADS, Emitter, Job, kernel
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import Node, Shape
 from ncnnpy.graph.ops import Pair, Reducer

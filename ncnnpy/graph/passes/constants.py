@@ -19,7 +19,7 @@ def fold_constants(graph: Graph, evaluate: Evaluator) -> Graph:
         if not node.inputs or not node.op.runs_on_host or not all(x.is_constant for x in node.inputs):
             return None
         recipe = node.on(*[recipes.get(x, x) for x in node.inputs])
-        op = ops.Constant(Recipe(recipe, keys), lambda: _work_out(recipe, evaluate))
+        op = ops.Constant(Derivation(recipe, keys), lambda: _work_out(recipe, evaluate))
         folded = Node(op, (), node.shape, node.dtype, node.layers)
         recipes[folded] = recipe
         return folded
@@ -27,7 +27,7 @@ def fold_constants(graph: Graph, evaluate: Evaluator) -> Graph:
     return graph.rewrite(rule)
 
 
-class Recipe:
+class Derivation:
     """The key of a folded constant: equal to another's when the same primitives act on the same constants."""
 
     def __init__(self, node: Node, hashes: dict[Node, int]) -> None:
@@ -38,7 +38,7 @@ class Recipe:
         return self._hash
 
     def __eq__(self, other: object) -> bool:
-        return isinstance(other, Recipe) and self._hash == other._hash and self._steps() == other._steps()
+        return isinstance(other, Derivation) and self._hash == other._hash and self._steps() == other._steps()
 
     def _steps(self) -> list[tuple[ops.Op, Shape, list[int]]]:
         place = {node: i for i, node in enumerate(in_order([self._node]))}

@@ -1,0 +1,1 @@
+"""The flags and the printing that the commands share."""

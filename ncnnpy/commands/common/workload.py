@@ -1,0 +1,68 @@
+"""What `profile` and `tune` both work on: a model on a Vulkan device, with made-up input."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import click
+import numpy as np
+
+from ncnnpy.commands.common import options
+from ncnnpy.diagnostics.bench import input_shapes
+from ncnnpy.errors import DeviceError
+from ncnnpy.gpu.backend import GpuBackend
+from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.program import GpuProgram
+from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.settings.settings import Settings
+from ncnnpy.zoo.catalog import locate
+
+_FLAGS = (
+    click.argument("model"),
+    options.size,
+    options.pixel,
+    options.seed,
+    click.option("--device", default="vulkan", show_default=True, metavar="vulkan|vulkan:N", help="The GPU."),
+    options.precision,
+    options.keep_fp32,
+)
+
+
+def flags(command: Callable[..., None]) -> Callable[..., None]:
+    """The arguments of `Workload`."""
+    for flag in reversed(_FLAGS):
+        command = flag(command)
+    return command
+
+
+class Workload:
+    def __init__(self, model: str, seed: int | None, device: str, precision: str, **settings: Any) -> None:
+        param = find_param(locate(model))
+        self.model = model
+        given = Settings(**settings).over(known_settings(param))
+        self.net = options.load_net(param, device, precision, seed, given.keep_fp32)
+        if not isinstance(backend := self.net._engine.backend, GpuBackend):
+            raise DeviceError("this command times a Vulkan device's kernels; `ncnnpy bench` times the CPU")
+        self.backend = backend
+        self.shapes = input_shapes(self.net.declared_shapes, given)
+        random = np.random.default_rng(0)
+        self.feed = {name: random.random(shape, np.float32) for name, shape in self.shapes.items()}
+        self.inputs = [[array] for array in self.feed.values()]
+
+    def link(self) -> Linked:
+        """Plan anew, for the back end's target as it now is."""
+        self.net._engine.forget_plans()
+        program = self.net.plan(self.feed)._program
+        assert isinstance(program, GpuProgram)
+        return program.linked
+
+    def setup(self) -> dict[str, Any]:
+        """For a JSON report."""
+        device = {"device": self.net.device.id, "device_name": self.net.device.name, "precision": self.net.precision}
+        return {"model": self.model, **device, "inputs": self.shapes}
+
+    def heading(self) -> list[tuple[str, str]]:
+        """For a table."""
+        inputs = ", ".join(f"{name} {shape}" for name, shape in self.shapes.items())
+        return [("device", options.where(self.net)), ("inputs", inputs)]

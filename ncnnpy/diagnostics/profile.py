@@ -1,0 +1,120 @@
+"""Where the time of one run goes: each dispatch, the host's share, and the floor under the device's share."""
+
+from __future__ import annotations
+
+import time
+from collections.abc import Callable
+from dataclasses import asdict, dataclass
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.diagnostics.roofline import Floor, Rates, Work, floor, measure_rates
+from ncnnpy.diagnostics.stopwatch import Inputs, Stopwatch, clock, medians
+from ncnnpy.gpu.backend import GpuBackend
+from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.transfer import fill
+
+
+@dataclass(frozen=True)
+class Timed:
+    """One dispatch."""
+
+    level: int
+    kernel: str
+    note: str
+    layers: tuple[str, ...]
+    seconds: float
+    flops: int
+    bytes: int
+
+    @property
+    def tflops(self) -> float:
+        return self.flops / self.seconds / 1e12 if self.seconds else 0.0
+
+    @property
+    def gigabytes_per_second(self) -> float:
+        return self.bytes / self.seconds / 1e9 if self.seconds else 0.0
+
+
+class Phases(NamedTuple):
+    """The seconds of a normal run, without timestamps, as the host sees them."""
+
+    copy_in: float
+    submit: float
+    wait: float
+    copy_out: float
+
+
+@dataclass(frozen=True)
+class Profile:
+    dispatches: tuple[Timed, ...]
+    phases: Phases
+    total_seconds: float
+    """From the caller's arrays to the caller's arrays, host layers and what follows them included."""
+    rates: Rates
+    floor: Floor
+
+
+def profile_run(backend: GpuBackend, linked: Linked, inputs: Inputs, run: Callable[[], object]) -> Profile:
+    """`run` is the whole call of which `linked` is the device's part."""
+    watch = Stopwatch(linked, inputs)
+    phases, total = medians(lambda: _phases(watch, inputs), lambda: clock(run))
+    dispatches = _by_dispatch(linked, medians(watch.each)[0])
+    rates = measure_rates(backend)
+    return Profile(dispatches, Phases(*phases.tolist()), float(total), rates, floor(linked.schedule, rates))
+
+
+def _phases(watch: Stopwatch, inputs: Inputs) -> Array:
+    """The steps of `Slot.run`, with a look at the clock between them."""
+    slot, landing = watch.slot, watch.landing
+    marks = [time.perf_counter()]
+    for target, samples in zip(slot.inputs, inputs, strict=True):
+        fill(target, samples)
+    marks.append(time.perf_counter())
+    landing.commands.submit()
+    marks.append(time.perf_counter())
+    landing.commands.wait()
+    marks.append(time.perf_counter())
+    _results = landing.lend() if slot._lends else [array.copy() for array in landing.outputs]
+    marks.append(time.perf_counter())
+    return np.diff(marks)
+
+
+def _by_dispatch(linked: Linked, step_seconds: Array) -> tuple[Timed, ...]:
+    """A dispatch whose grid is too large for the device has several steps."""
+    schedule = linked.schedule
+    seconds = dict.fromkeys(schedule.dispatches, 0.0)
+    for step, taken in zip(linked.steps, step_seconds.tolist(), strict=True):
+        seconds[step.dispatch] += taken
+    return tuple(
+        Timed(number, d.shader, d.note, d.layers, seconds[d], work.flops, work.memory_bytes + work.bus_bytes)
+        for number, level in enumerate(schedule.levels)
+        for d in level
+        for work in [Work.of([d])]
+    )
+
+
+def trace_events(profile: Profile) -> dict[str, Any]:
+    """In the Trace Event Format, which Perfetto opens: a track for the host, and one with the dispatches end to end."""
+    host, device = 1, 2
+    events: list[dict[str, Any]] = [
+        {"ph": "M", "pid": 1, "tid": track, "name": "thread_name", "args": {"name": name}}
+        for track, name in ((host, "host"), (device, "device, each dispatch alone"))
+    ]
+
+    def add(track: int, start: float, name: str, seconds: float, details: dict[str, Any]) -> float:
+        # Whole nanoseconds, since a slice that rounding makes overlap the next would be shown nested in it.
+        begin, end = round(start * 1e9), round((start + seconds) * 1e9)
+        times = {"ts": begin / 1e3, "dur": (end - begin) / 1e3}
+        events.append({"ph": "X", "pid": 1, "tid": track, "name": name, **times, "args": details})
+        return start + seconds
+
+    now = 0.0
+    for name, seconds in profile.phases._asdict().items():
+        now = add(host, now, name.replace("_", " "), seconds, {})
+    now = profile.phases.copy_in + profile.phases.submit
+    for timed in profile.dispatches:
+        now = add(device, now, timed.kernel, timed.seconds, asdict(timed))
+    return {"traceEvents": events, "displayTimeUnit": "ns"}

@@ -1,0 +1,74 @@
+"""One launch of a shader, as plain data."""
+
+from __future__ import annotations
+
+import math
+from typing import NamedTuple
+
+from ncnnpy.gpu.ir.layout import Layout
+from ncnnpy.gpu.ir.tile import Problem
+from ncnnpy.gpu.ir.user_call import UserCall
+from ncnnpy.graph.expr import Expr
+from ncnnpy.graph.node import Shape
+
+AXES = 8
+"""Shaders see every tensor with this many axes."""
+
+
+class Late(NamedTuple):
+    """A setting that is passed at run time, because it changes with the input's size."""
+
+    value: int | float
+
+
+class Dispatch(NamedTuple):
+    shader: str
+    threads: int
+    groups: tuple[int, int, int]
+    extent: Shape
+    """The axes that the work is spread over. Here and in the layouts, leading axes of length 1 may be left out."""
+    result: Layout
+    operands: tuple[Layout | None, ...]
+    """Bindings 1 and 2."""
+    extras: tuple[Layout, ...] = ()
+    """The epilogue's tensors, at bindings 3 to 6."""
+    epilogue: Expr = 0
+    settings: tuple[int | Late, ...] = ()
+    """The shader's SETTINGs, in order."""
+    gate: Layout | None = None
+    """A convolution's gate, at binding 6."""
+    problem: Problem | None = None
+    """The size that its tile was chosen for."""
+    one_by_one: bool = False
+    """Whether a thread takes single values rather than runs of four."""
+    layers: tuple[str, ...] = ()
+    flops: int = 0
+    note: str = ""
+    """Its tile or mode, for people."""
+    user: UserCall | None = None
+    """Set if the shader is a user's. Then `operands` is all that it reads, and `result` the first that it writes."""
+
+    @property
+    def writes(self) -> list[Layout]:
+        return [x.layout for x in self.user.bound if x.written] if self.user else [self.result]
+
+    @property
+    def uses_matrices(self) -> bool:
+        return self.shader.endswith("_matrix")
+
+    @property
+    def reads(self) -> list[Layout]:
+        return [x for x in (*self.operands, *self.extras, self.gate) if x]
+
+
+def ceil_div(a: int, b: int) -> int:
+    return -(-a // b)
+
+
+def linear_groups(items: int, threads: int) -> tuple[int, int, int]:
+    return ceil_div(items, threads), 1, 1
+
+
+def work_items(extent: Shape, width: int) -> int:
+    """How many threads cover `extent`, if each takes `width` values along its last axis."""
+    return math.prod(extent[:-1]) * ceil_div(extent[-1], width)

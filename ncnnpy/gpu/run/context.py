@@ -1,0 +1,55 @@
+"""One open GPU, with what all models on it share: its pipelines, and what its matrix units look like."""
+
+from __future__ import annotations
+
+import threading
+from functools import cached_property
+
+import numpy as np
+import platformdirs
+
+from ncnnpy.gpu.ir.fragments import ELEMENTS, Fragments
+from ncnnpy.shaders import spirv
+from ncnnpy.vk.adapters import Adapter
+from ncnnpy.vk.commands import Bindings, Commands, Launch
+from ncnnpy.vk.device import Device, open_device
+from ncnnpy.vk.memory import Buffer, Memory
+from ncnnpy.vk.pipelines import STORAGE_BINDINGS, Pipelines, PipelineSpec
+
+_SIDE_CONSTANT = 103
+
+_contexts: dict[int, Context] = {}
+_opening = threading.Lock()
+
+
+def open_context(adapter: Adapter) -> Context:
+    """A context whose device was lost is replaced, and is freed with the last model that still refers to it."""
+    device = open_device(adapter)
+    with _opening, device.in_use():
+        if adapter.index not in _contexts or _contexts[adapter.index].device is not device:
+            _contexts[adapter.index] = Context(device)
+        return _contexts[adapter.index]
+
+
+class Context:
+    def __init__(self, device: Device) -> None:
+        self.device = device
+        self.cache = platformdirs.user_cache_path("ncnnpy") / "devices" / device.adapter.identity
+        self.pipelines = Pipelines(device, self.cache / "pipelines")
+
+    @cached_property
+    def fragments(self) -> Fragments | None:
+        """None if the device has no matrix units that the matrix kernel can use."""
+        limits = self.device.adapter.limits
+        side, lanes = limits.matrix_size, limits.subgroup
+        if side * side != ELEMENTS * lanes:
+            return None
+        recipe = PipelineSpec(spirv("probe", "fp16"), (lanes, *[0] * (_SIDE_CONSTANT - 1), side), full_subgroups=True)
+        buffer = Buffer(self.device, 4 * 3 * lanes * (ELEMENTS + 1), Memory.HOST)
+        bindings = Bindings((buffer,) * STORAGE_BINDINGS, buffer)
+        commands = Commands(self.device)
+        commands.launch(
+            self.pipelines, [Launch(self.pipelines.get([recipe])[recipe], bindings, bytes(128), (1, 1, 1), False)]
+        )
+        commands.finish().run()
+        return Fragments.from_probe(buffer.bytes().view(np.float32).reshape(3, lanes, -1), side)

@@ -1,0 +1,116 @@
+"""A schedule made ready to record: its weights uploaded, its pipelines compiled and its numbers encoded."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from itertools import product
+from typing import NamedTuple
+
+import numpy as np
+
+from ncnnpy.gpu.compile.schedule import Schedule
+from ncnnpy.gpu.ir.dispatch import Dispatch
+from ncnnpy.gpu.ir.layout import Element, Place
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.run import watchdog
+from ncnnpy.gpu.run.context import Context
+from ncnnpy.gpu.run.encoding import bound_tensors, encode
+from ncnnpy.gpu.run.weights import WeightStore
+from ncnnpy.shaders import spirv
+from ncnnpy.vk.commands import Bindings, Launch
+from ncnnpy.vk.memory import Buffer, Memory
+from ncnnpy.vk.pipelines import PUSH_BYTES, PipelineSpec
+from ncnnpy.vk.user_launch import UserLaunch
+
+_SPILL_BYTES = 256
+
+
+class Step(NamedTuple):
+    """One vkCmdDispatch: a whole dispatch, or a part of one that is too large for the device or for one submit."""
+
+    dispatch: Dispatch
+    recipe: PipelineSpec
+    words: bytes
+    groups: tuple[int, int, int]
+    after_barrier: bool
+
+
+class Linked:
+    def __init__(self, plan: Schedule, target: Target, context: Context, store: WeightStore) -> None:
+        self.schedule = plan
+        self.context = context
+        # A recipe does not depend on where tensors are, so pipelines compile while the weights are packed.
+        starts = {storage: address.start for storage, address in plan.addresses.items()}
+        recipes = [step.recipe for step in _steps(plan, starts | dict.fromkeys(plan.weights, 0), target)]
+        with ThreadPoolExecutor(1) as pool:
+            compiling = pool.submit(context.pipelines.get, recipes)
+            self._weights = store.get(plan.weights)
+        self._pipelines = compiling.result()
+        self._starts = starts | {storage: place.start for storage, place in self._weights.items()}
+        self.steps = _steps(plan, self._starts, target)
+        works = (watchdog.work(step.dispatch, step.groups) for step in self.steps)
+        self.starts_submit = list(watchdog.cuts(works, target.limits))
+        spilled = [step.words[PUSH_BYTES:].ljust(_SPILL_BYTES, b"\0") for step in self.steps if step.words[PUSH_BYTES:]]
+        self._spill = Buffer(context.device, _SPILL_BYTES * max(len(spilled), 1), Memory.HOST)
+        self._spill.bytes()[: _SPILL_BYTES * len(spilled)] = np.frombuffer(b"".join(spilled), np.uint8)
+
+    @property
+    def weight_bytes(self) -> int:
+        return sum({place: storage.size for storage, place in self._weights.items()}.values())
+
+    def launches(self, pages: Mapping[Place, Sequence[Buffer]], flag: Buffer) -> list[Launch | UserLaunch]:
+        buffers = {storage: pages[storage.place][address.page] for storage, address in self.schedule.addresses.items()}
+        buffers |= {storage: place.buffer for storage, place in self._weights.items()}
+        launches: list[Launch | UserLaunch] = []
+        spilled = 0
+        for step, starts_submit in zip(self.steps, self.starts_submit, strict=True):
+            if call := step.dispatch.user:
+                arguments = call.resources(buffers, self._starts), call.pushed, step.groups
+                launches.append(
+                    UserLaunch(self.context.pipelines, call.recipe, *arguments, step.after_barrier, starts_submit)
+                )
+                continue
+            tensors = bound_tensors(step.dispatch)
+            storage = (*[buffers[x.storage] if x else flag for x in tensors], flag)
+            spills = len(step.words) > PUSH_BYTES
+            bindings = Bindings(storage, self._spill, _SPILL_BYTES * spilled * spills)
+            spilled += spills
+            pipeline, pushed = self._pipelines[step.recipe], step.words[:PUSH_BYTES]
+            launches.append(Launch(pipeline, bindings, pushed, step.groups, step.after_barrier, starts_submit))
+        return launches
+
+
+def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[Step]:  # type: ignore[type-arg]
+    steps: list[Step] = []
+    for level in plan.levels:
+        barrier = bool(steps)
+        for dispatch in level:
+            if dispatch.user:  # It cannot be cut into parts: a user's shader takes no first workgroup.
+                steps.append(Step(dispatch, dispatch.user.recipe, b"", dispatch.groups, barrier))
+                barrier = False
+                continue
+            most = watchdog.largest_part(dispatch, target.limits)
+            for x, y, z in product(*map(range, (0, 0, 0), dispatch.groups, most)):
+                constants, words = encode(dispatch, (x, y, z), starts, target)
+                recipe = _recipe(dispatch, constants, target)
+                groups = (
+                    min(dispatch.groups[0] - x, most[0]),
+                    min(dispatch.groups[1] - y, most[1]),
+                    min(dispatch.groups[2] - z, most[2]),
+                )
+                steps.append(
+                    Step(
+                        dispatch, recipe, np.array(words, np.int32).tobytes().ljust(PUSH_BYTES, b"\0"), groups, barrier
+                    )
+                )
+                barrier = False
+    return steps
+
+
+def _recipe(dispatch: Dispatch, constants: tuple[int, ...], target: Target) -> PipelineSpec:
+    matrices = dispatch.uses_matrices
+    # In fp32 too, the copies around a user's kernel may have halves on one side.
+    halves = target.fp16 or any(x.storage.element is Element.FLOAT16 for x in (dispatch.result, *dispatch.reads))
+    variant = "rolled" if matrices and target.limits.software else "fp16" if halves else "fp32"
+    return PipelineSpec(spirv(dispatch.shader, variant), constants, full_subgroups=matrices)

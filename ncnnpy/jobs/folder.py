@@ -1,0 +1,121 @@
+"""A job of files: which of them are still to do, where each goes, and keeping a bounded number under way."""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Callable, Generator, Iterator, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Protocol
+
+from ncnnpy.errors import Error
+from ncnnpy.files import sweep
+from ncnnpy.jobs.inputs import Item
+from ncnnpy.jobs.outputs import LINES, Destination, refuse_replacing
+from ncnnpy.jobs.resume.lines import Lines
+from ncnnpy.jobs.resume.record import Record
+from ncnnpy.jobs.spec import JobSpec, edition, stamp
+from ncnnpy.jobs.work import Order, Outcome, Pending, ahead
+from ncnnpy.settings.settings import TaskName
+from ncnnpy.tasks.predictor import Predictor
+
+# In a folder, these tasks' results are stored as pictures, and the others' as arrays.
+DRAWN = (TaskName.DETECT, TaskName.SEGMENT, TaskName.POSE, TaskName.OBB, TaskName.IMAGE)
+# Outcomes are reported in order. With this many orders for each thread, a slow one does not hold the others up.
+ORDERS_AHEAD = 32
+
+Outcomes = Generator[tuple[Item, Outcome], None, None]
+
+
+class Workforce(Protocol):
+    """The threads of this machine, or a cluster."""
+
+    size: int
+
+    def submit(self, order: Order) -> Pending[Outcome]: ...
+
+    def close(self) -> None: ...
+
+
+@dataclass
+class FileJob:
+    spec: JobSpec
+    predictor: Predictor
+    """Tells the task and the settings. It need not be one that does the work."""
+    items: Sequence[Item]
+    destination: Destination | None
+    overwrite: bool = False
+
+    def __post_init__(self) -> None:
+        inputs = (file for item in self.items for file in item.files)
+        refuse_replacing(self._targets(), itertools.chain(self.spec.files(self.predictor._settings.given), inputs))
+
+    def run(self, hire: Callable[[], Workforce]) -> Outcomes:
+        """An outcome for each item, in order."""
+        destination = self.destination
+        record = Record(destination.path) if destination and destination.is_folder else None
+        try:
+            with contextlib.closing(hire()) as workforce:
+                if destination and destination.suffix == LINES:
+                    yield from self._into_lines(workforce, destination.path)
+                else:
+                    yield from self._into_files(workforce, record)
+        finally:
+            sweep(self._targets())
+            if record:
+                record.drop_if_alone()
+
+    def _into_files(self, workforce: Workforce, record: Record | None) -> Outcomes:
+        def start(item: Item) -> Pending[Outcome] | None:
+            target = self._target(item)
+            order = Order(item.source, target, edition(target) if target else None)
+            if record and target:
+                mark = stamp(self.fingerprint, item.files)
+                if record.is_finished(target, mark) and not self.overwrite:
+                    return None
+                record.begin(target, mark, order.replaces)
+            return workforce.submit(order)
+
+        for item, pending in ahead(((x, start(x)) for x in self.items), ORDERS_AHEAD * workforce.size):
+            yield item, pending.result() if pending else Outcome()
+
+    def _into_lines(self, workforce: Workforce, path: Path) -> Outcomes:
+        def is_stale(name: str, mark: str) -> bool:
+            return self.overwrite or (name in by_name and mark != stamp(self.fingerprint, by_name[name].files))
+
+        def start(item: Item) -> tuple[Item, str, Pending[Outcome] | None]:
+            mark = stamp(self.fingerprint, item.files)
+            return item, mark, None if lines.is_finished(mark) else workforce.submit(Order(item.source))
+
+        by_name = {item.name: item for item in self.items}
+        lines = Lines(path, self.fingerprint, is_stale)
+        for item, mark, pending in ahead(map(start, self.items), ORDERS_AHEAD * workforce.size):
+            outcome = pending.result() if pending else Outcome()
+            if pending:
+                lines.add({"input": item.name, **outcome.answer}, mark)
+            yield item, outcome
+
+    @cached_property
+    def fingerprint(self) -> str:
+        return self.spec.fingerprint(self.predictor._settings.given)
+
+    def task_for(self, item: Item) -> TaskName | None:
+        """The task, as far as it can be told without a run."""
+        return self._picture_task if item.is_picture else self.predictor._settings.given.task
+
+    @cached_property
+    def _picture_task(self) -> TaskName | None:
+        try:
+            return self.predictor._task(self.predictor._runner.layout, settle=True).name
+        except Error:  # Each input reports that for itself.
+            return None
+
+    def _target(self, item: Item) -> Path | None:
+        if self.destination is None:
+            return None
+        return self.destination.file_for(item, ".png" if self.task_for(item) in DRAWN else ".npz")
+
+    def _targets(self) -> Iterator[Path]:
+        return filter(None, map(self._target, self.items))

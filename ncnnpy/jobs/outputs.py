@@ -1,0 +1,71 @@
+"""What `-o` names, and the checks that it loses nothing."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from ncnnpy.errors import InputError
+from ncnnpy.jobs.inputs import Item
+from ncnnpy.tasks.saving import SUFFIXES
+
+LINES = ".jsonl"
+
+
+@dataclass(frozen=True)
+class Destination:
+    """One file, a file of JSON lines, or a folder with a file for each input."""
+
+    path: Path
+    is_folder: bool
+    suffix: str | None  # None leaves the choice to the task.
+
+    @staticmethod
+    def of(output: str, suffix: str | None, items: Sequence[Item]) -> Destination:
+        """No two of `items` will share a file."""
+        path = Path(output)
+        if path.is_dir() or output.endswith(("/", os.sep)) or not path.suffix:
+            if path.exists() and not path.is_dir():
+                raise InputError(f"cannot write into {path}: it is a file, not a folder")
+            _refuse_clashes(items, path)
+            return Destination(path, True, suffix)
+        own = path.suffix.lower()
+        if own not in (*SUFFIXES, LINES):
+            raise InputError(
+                f"cannot write {path}: name a folder, or a file that ends in {', '.join(SUFFIXES)}, {LINES}"
+            )
+        if suffix not in (None, own):
+            raise InputError(f"--format is for a folder: {path} has the format of its extension")
+        if own != LINES and any(item.name != items[0].name for item in items):
+            raise InputError(f"{path} holds the result for one input: name a folder to get a file for each")
+        return Destination(path, False, own)
+
+    def file_for(self, item: Item, usual_suffix: str) -> Path:
+        return self.path / item.mirrored(self.suffix or usual_suffix) if self.is_folder else self.path
+
+
+def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
+    read = set(map(_identity, inputs)) - {None}
+    for file in outputs:
+        if _identity(file) in read:
+            raise InputError(f"cannot write {file}: it is an input")
+
+
+def _refuse_clashes(items: Iterable[Item], folder: Path) -> None:
+    writers: dict[str, Item] = {}
+    for item in items:
+        # Names that differ only in case are one file on Windows and macOS.
+        first = writers.setdefault(item.mirrored("").casefold(), item)
+        if first.files != item.files:
+            raise InputError(f"{first.name} and {item.name} would both be written to one file in {folder}: rename one")
+
+
+def _identity(path: Path) -> int | None:
+    """What all the names of one file share, through links and on case-blind disks."""
+    try:
+        status = path.stat()
+    except OSError:
+        return None
+    return status.st_ino << 64 | status.st_dev

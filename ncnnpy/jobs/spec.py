@@ -1,0 +1,81 @@
+"""A model with its flags, as plain data that can be sent to a worker or compared with an earlier run's."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ncnnpy.errors import InputError
+from ncnnpy.layers.model import weights_beside
+from ncnnpy.runtime import backends
+from ncnnpy.settings.card import card_path
+from ncnnpy.settings.labels import Labels
+from ncnnpy.settings.settings import Settings, plain
+from ncnnpy.tasks.model_runner import Progress
+from ncnnpy.tasks.predictor import Predictor
+
+
+@dataclass(frozen=True)
+class JobSpec:
+    param: Path
+    device: str
+    """One device, a list with commas, or "all"."""
+    flags: Mapping[str, Any]
+    """The other arguments of `Predictor`."""
+
+    def load(self, device: str, note: Callable[[str], None], progress: Progress | None = None) -> Predictor:
+        return Predictor(self.param, device=device, note=note, progress=progress, **self.flags)
+
+    def devices(self) -> list[str]:
+        """The devices of this machine that `device` stands for."""
+        names = [name.strip().lower() for name in self.device.split(",")]
+        if names == ["all"]:
+            return [x.id for x in backends.devices() if x.kind not in ("software", "cpu")] or ["vulkan"]
+        if len(set(names)) < len(names):
+            raise InputError(f"--device {self.device} names a device twice")
+        return names
+
+    def files(self, given: Settings) -> list[Path]:
+        """What loading it reads."""
+        labels = [given.labels.file] if given.labels and given.labels.file else []
+        return [self.param, weights_beside(self.param), card_path(self.param), *labels]
+
+    def fingerprint(self, given: Settings) -> str:
+        """A digest of all that decides the results. The device is left out, so that a job can go on elsewhere."""
+        settings = {
+            name: value.lines if isinstance(value, Labels) else plain(value)
+            for name, value in vars(given).items()
+            if value is not None
+        }
+        model = [_contents(file) for file in (self.param, weights_beside(self.param)) if file.is_file()]
+        return digest([model, settings, self.flags.get("precision", "auto")])
+
+
+def digest(value: Any) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
+
+
+def edition(file: Path) -> str | None:
+    """A text that changes whenever the file is written, or None if there is no file."""
+    try:
+        status = file.stat()
+    except OSError:
+        return None
+    return f"{status.st_size}:{status.st_mtime_ns}"
+
+
+def stamp(fingerprint: str, inputs: Iterable[Path]) -> str:
+    """Stands for the result of one spec on these files as they are now."""
+    return f"{fingerprint}-{digest([(str(file.resolve()), edition(file)) for file in inputs])}"
+
+
+def _contents(path: Path) -> str:
+    total = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total.update(block)
+    return total.hexdigest()

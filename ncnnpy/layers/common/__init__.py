@@ -1,0 +1,1 @@
+"""What several families of layers share. No layer type is defined here."""

@@ -1,0 +1,71 @@
+"""A picture as a viewer shows it, with all that should survive a model."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from PIL import Image
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import InputError
+from ncnnpy.settings.settings import Size
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    colour: Array  # (h, w, 3) RGB or (h, w, 1) gray, upright, as uint8 or uint16.
+    alpha: Array | None = None  # (h, w, 1), of the same type.
+    icc: bytes | None = None
+
+    @staticmethod
+    def of(array: Array, icc: bytes | None = None) -> Picture:
+        """A picture that shares the memory of an array of gray or RGB, with or without alpha."""
+        if array.dtype not in (np.uint8, np.uint16):
+            raise InputError(
+                f"a picture's array holds uint8 or uint16, not {array.dtype}. To feed an array as it is, "
+                "give it under the name of its input: {name: array}"
+            )
+        if array.ndim not in (2, 3) or not array.size or np.atleast_3d(array).shape[2] > 4:
+            raise InputError(
+                f"a picture's array is (h, w) or (h, w, channels) with up to 4 channels, not {array.shape}"
+            )
+        pixels = np.atleast_3d(array)
+        if pixels.shape[2] in (2, 4):
+            return Picture(pixels[:, :, :-1], pixels[:, :, -1:], icc)
+        return Picture(pixels, None, icc)
+
+    @property
+    def size(self) -> Size:
+        return Size(self.colour.shape[1], self.colour.shape[0])
+
+    @property
+    def is_deep(self) -> bool:
+        return bool(self.colour.dtype == np.uint16)
+
+    @property
+    def is_transparent(self) -> bool:
+        return self.alpha is not None and bool(self.alpha.min() < np.iinfo(self.alpha.dtype).max)
+
+    @property
+    def fitting_icc(self) -> bytes | None:
+        """The profile, if its header names the colour space that the pixels are in."""
+        space = b"RGB " if self.colour.shape[2] == 3 else b"GRAY"
+        return self.icc if self.icc and self.icc[16:20] == space else None
+
+    def to_array(self) -> Array:
+        """(h, w) for plain gray, else (h, w, channels) with any alpha last."""
+        pixels = self.colour if self.alpha is None else np.concatenate([self.colour, self.alpha], axis=2)
+        return pixels[:, :, 0] if pixels.shape[2] == 1 else pixels
+
+    def to_image(self) -> Image.Image:
+        """Pillow has 16 bits only for plain gray, so other pictures get 8."""
+        pixels = self.to_array()
+        image = Image.fromarray(pixels if pixels.ndim == 2 else eight_bits(pixels))
+        if self.fitting_icc:
+            image.info["icc_profile"] = self.fitting_icc
+        return image
+
+
+def eight_bits(pixels: Array) -> Array:
+    return pixels if pixels.dtype == np.uint8 else np.rint(pixels / np.float32(257)).astype(np.uint8)

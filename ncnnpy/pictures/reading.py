@@ -1,0 +1,65 @@
+"""Reading a picture from a file or from Pillow."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+import numpy as np
+from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import InputError
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.sixteen_bit import read_deep
+
+# For each EXIF orientation: whether rows and columns swap, and then the direction of each.
+_ORIENTATIONS = {
+    2: (0, 1, -1),
+    3: (0, -1, -1),
+    4: (0, -1, 1),
+    5: (1, 1, 1),
+    6: (1, 1, -1),
+    7: (1, -1, -1),
+    8: (1, -1, 1),
+}
+
+
+def read_picture(path: Path) -> Picture:
+    try:
+        with Image.open(path) as stored:
+            if (deep := read_deep(stored, path)) is None:
+                return from_image(stored)
+            orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
+            return Picture.of(_upright(deep, orientation), stored.info.get("icc_profile"))
+    except UnidentifiedImageError as error:
+        raise InputError(f"{path} is not an image in a format such as PNG, JPEG, WebP, BMP or TIFF") from error
+    except Image.DecompressionBombError as error:
+        raise InputError(f"{path} is too large: {error}") from error
+    except InputError as error:
+        raise InputError(f"{path}: {error}") from error
+    except (OSError, ValueError, SyntaxError, EOFError) as error:  # Pillow's decoders raise all of these.
+        if isinstance(error, OSError) and error.filename:
+            raise InputError(f"cannot read the picture {path}: {error.strerror}") from error
+        raise InputError(f"{path} is damaged or truncated: {error}") from error
+
+
+def from_image(image: Image.Image) -> Picture:
+    if image.getexif().get(ExifTags.Base.Orientation, 1) != 1:
+        image = ImageOps.exif_transpose(image) or image
+    return Picture.of(_pixels(image), image.info.get("icc_profile"))
+
+
+def _pixels(image: Image.Image) -> Array:
+    # Pillow's own conversion would clip these modes at 255, not scale them.
+    if image.mode == "F" or image.mode.startswith("I"):
+        values = np.asarray(image)
+        if image.mode == "F" or values.min() < 0 or values.max() > 65535:
+            raise InputError("32-bit pixels have no fixed range: save the picture with 8 or 16 bits")
+        return values.astype(np.uint16)
+    mode = ("L" if image.mode in ("1", "L", "LA") else "RGB") + "A" * image.has_transparency_data
+    return np.asarray(image if image.mode == mode else image.convert(mode))
+
+
+def _upright(pixels: Array, orientation: int) -> Array:
+    swapped, down, across = _ORIENTATIONS.get(orientation, (0, 1, 1))
+    return (pixels.swapaxes(0, 1) if swapped else pixels)[::down, ::across]

@@ -1,0 +1,163 @@
+"""The devices of this machine, and the choice of one."""
+
+from __future__ import annotations
+
+import re
+import warnings
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Protocol
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.cpu import CpuBackend
+from ncnnpy.errors import DeviceError, InputError
+from ncnnpy.gpu.backend import GpuBackend
+from ncnnpy.graph.node import Graph
+from ncnnpy.runtime.selftest import passes_self_test, verdict_file
+from ncnnpy.vk.adapters import KINDS, Adapter, adapters
+from ncnnpy.vk.api import vk
+
+PRECISIONS = ("fp32", "fp16-storage", "fp16")
+
+
+@dataclass(frozen=True)
+class DeviceInfo:
+    id: str
+    """What to pass as `device`: "vulkan:N" or "cpu"."""
+    name: str
+    kind: str
+    """"discrete", "integrated", "virtual", "software" or "cpu"."""
+    driver: str
+    precisions: tuple[str, ...]
+    matrix_units: bool
+    memory_bytes: int
+
+
+class Program(Protocol):
+    """A graph that a back end has compiled."""
+
+    @property
+    def dispatches(self) -> int: ...
+
+    @property
+    def device_bytes(self) -> int: ...
+
+    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
+        """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis."""
+
+
+class Backend(Protocol):
+    @property
+    def precision(self) -> str: ...
+
+    def expand(self, graph: Graph) -> Graph:
+        """The graph without the primitives that the back end has no kernel for."""
+
+    def compile(self, graph: Graph) -> Program: ...
+
+
+_CPU = DeviceInfo("cpu", "CPU", "cpu", f"NumPy {np.__version__}", ("fp32",), False, 0)
+
+
+def devices() -> list[DeviceInfo]:
+    """The Vulkan devices, then the CPU."""
+    return [*map(_describe, _adapters()), _CPU]
+
+
+def why_no_gpu() -> str | None:
+    """None if there is one."""
+    try:
+        kinds = {adapter.kind for adapter in adapters()}
+    except DeviceError as error:
+        return str(error).partition(" (")[0]
+    if not kinds:
+        return "the Vulkan driver finds no device"
+    return "the only Vulkan device is a software one" if kinds == {"software"} else None
+
+
+def has_loader() -> bool:
+    try:
+        vk()
+    except DeviceError:
+        return False
+    return True
+
+
+def is_auto(choice: str) -> bool:
+    return _plain(choice) == "auto"
+
+
+def fastest_precision(adapter: Adapter) -> str:
+    """A software device only emulates fp16, which makes it the slower choice there."""
+    return "fp16" if adapter.limits.fp16_storage and adapter.kind != "software" else "fp32"
+
+
+def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
+    """A back end that has passed its self-test. What fails that is done without, unless it was asked for by name."""
+    precision = _plain(precision)
+    if precision not in ("auto", *PRECISIONS):
+        raise InputError(f"the precision must be auto, {', '.join(PRECISIONS)}, not {precision!r}")
+    adapter = _choose(_plain(device))
+    if adapter is None:
+        return CpuBackend(), _CPU
+    backend = GpuBackend(adapter, fastest_precision(adapter) if precision == "auto" else precision)
+    while not passes_self_test(backend):
+        wrong = f"{adapter.name} ({adapter.driver}) gave wrong answers in a self-test of"
+        again = f"Update the driver, or delete {verdict_file(backend)} to test again"
+        if backend.target.fragments:
+            warnings.warn(f"{wrong} its matrix units, which are switched off. {again}", RuntimeWarning, stacklevel=3)
+            backend = GpuBackend(adapter, backend.precision, matrices=False)
+        elif backend.target.fp16 and precision == "auto":
+            warnings.warn(f"{wrong} fp16, so models run in fp32. {again}", RuntimeWarning, stacklevel=3)
+            backend = GpuBackend(adapter, "fp32")
+        elif not backend.target.fp16 and is_auto(device):
+            warnings.warn(f"{wrong} fp32, so models run on the CPU. {again}", RuntimeWarning, stacklevel=3)
+            return CpuBackend(), _CPU
+        else:
+            raise DeviceError(f"{wrong} {backend.precision}. {again}")
+    return backend, _describe(adapter)
+
+
+def _plain(choice: str) -> str:
+    return str(choice).strip().lower()
+
+
+def _adapters() -> tuple[Adapter, ...]:
+    try:
+        return adapters()
+    except DeviceError:
+        return ()
+
+
+def _choose(device: str) -> Adapter | None:
+    """None stands for the CPU."""
+    if device == "cpu":
+        return None
+    if not (match := re.fullmatch(r"auto|vulkan(?::(\d{1,9}))?", device)):
+        raise InputError(f"the device must be auto, cpu, vulkan or vulkan:N, not {device!r}")
+    found = _adapters()
+    ranks = list(KINDS.values())
+    best = min(found, key=lambda adapter: (ranks.index(adapter.kind), -adapter.memory_bytes), default=None)
+    if device == "auto":
+        return best if best and best.kind != "software" else None
+    if not best:
+        raise DeviceError(f"there is no Vulkan device: {why_no_gpu()}")
+    if match[1] and int(match[1]) >= len(found):
+        raise DeviceError(f"there is no {device}, only {', '.join(f'vulkan:{x.index} ({x.name})' for x in found)}")
+    return found[int(match[1])] if match[1] else best
+
+
+def _describe(adapter: Adapter) -> DeviceInfo:
+    precisions = PRECISIONS if adapter.limits.fp16_storage else PRECISIONS[:1]
+    matrices = bool(adapter.limits.matrix_size)
+    return DeviceInfo(
+        f"vulkan:{adapter.index}",
+        adapter.name,
+        adapter.kind,
+        adapter.driver,
+        precisions,
+        matrices,
+        adapter.memory_bytes,
+    )

@@ -1,0 +1,86 @@
+"""What a head is, and the grids and distances that several of them share."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.settings.settings import Fit, HeadName, Size, TaskName
+from ncnnpy.tasks.model_runner import Outputs
+from ncnnpy.tasks.scores import softmax
+
+STRIDES = (4, 8, 16, 32, 64, 128)
+PYRAMIDS = ((8, 16, 32), (8, 16, 32, 64), (4, 8, 16, 32), (16, 32))
+
+
+@dataclass(frozen=True)
+class Candidates:
+    """Possible objects, one to a row, in pixels of the model's input."""
+
+    boxes: Array  # x1, y1, x2, y2; of an oriented box, before it is turned about its centre.
+    scores: Array
+    classes: Array
+    extras: Array  # Mask coefficients, keypoints or an angle; or no columns.
+
+    def __getitem__(self, rows: Array) -> Candidates:
+        return Candidates(*(getattr(self, field.name)[rows] for field in dataclasses.fields(self)))
+
+    @staticmethod
+    def of(boxes: Array, class_scores: Array, extras: Array | None = None) -> Candidates:
+        """Each box with its best class."""
+        extras = boxes[:, :0] if extras is None else extras
+        return Candidates(boxes, class_scores.max(axis=1), class_scores.argmax(axis=1), extras)
+
+
+@dataclass(frozen=True)
+class Head:
+    """A detector's outputs for one input size, and the habits of its family."""
+
+    name: HeadName
+    decode: Callable[[Outputs], Candidates]
+    classes: int | None  # None if the shapes do not say.
+    task: TaskName = TaskName.DETECT  # What the extras are for.
+    prototypes: str | None = None  # The blob that masks are mixed from.
+    fit: Fit = Fit.LETTERBOX
+    conf: float = 0.25
+    iou: float | None = 0.45  # None if the model thins out its boxes itself.
+    anchors: tuple[float, ...] | None = None  # The usual ones, if it needs any.
+
+
+def grid_shape(size: Size, stride: int) -> tuple[int, int]:
+    return -(-size.height // stride), -(-size.width // stride)
+
+
+def distinct_strides(size: Size) -> list[int]:
+    """The usual strides, without those whose grid is no smaller than the one before."""
+    return [stride for stride in STRIDES if grid_shape(size, stride) != grid_shape(size, stride // 2)]
+
+
+def cell_count(size: Size, strides: Iterable[int]) -> int:
+    return sum(rows * columns for rows, columns in (grid_shape(size, stride) for stride in strides))
+
+
+def pyramid_of(size: Size, count: int, choices: Iterable[Sequence[int]] = PYRAMIDS) -> Sequence[int] | None:
+    """The strides whose grids have `count` cells in all."""
+    return next((strides for strides in choices if cell_count(size, strides) == count), None)
+
+
+def cells(size: Size, strides: Iterable[int]) -> tuple[Array, Array]:
+    """The column and row of every cell, grid after grid, and its stride: (n, 2) and (n, 1)."""
+    grids = [(np.indices(grid_shape(size, stride), np.float32)[::-1].reshape(2, -1).T, stride) for stride in strides]
+    steps = [np.full((len(grid), 1), stride, np.float32) for grid, stride in grids]
+    return np.concatenate([grid for grid, _ in grids]), np.concatenate(steps)
+
+
+def corners(centres: Array, sizes: Array) -> Array:
+    return np.hstack([centres - sizes / 2, centres + sizes / 2])
+
+
+def distances(logits: Array) -> Array:
+    """Cells to the left, top, right and bottom edges, each the mean of a distribution over 0, 1, 2 and so on."""
+    bins = logits.shape[1] // 4
+    return logits if bins == 1 else softmax(logits.reshape(-1, 4, bins)) @ np.arange(bins, dtype=np.float32)

@@ -1,0 +1,26 @@
+"""Models that end in one of ncnn's `*DetectionOutput` layers, which decode and thin out the boxes themselves."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ncnnpy.settings.settings import Fit, HeadName, Size
+from ncnnpy.tasks.detection.heads.head import Candidates, Head
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs, ends_in_boxes
+
+
+def match(layout: OutputLayout, size: Size) -> Head | None:
+    """Rows of label, score and corners as fractions of the input."""
+    blobs = [blob for blob in layout.shapes if ends_in_boxes(layout.endings[blob])]
+    if not blobs:
+        return None
+    # SSD's class 0 is the background. The YOLO layers have no such class, and add 1 to look the same.
+    is_ssd = "DetectionOutput" in layout.endings[blobs[0]]
+    shift = 0 if is_ssd else 1
+
+    def decode(outputs: Outputs) -> Candidates:
+        rows = np.concatenate([outputs[blob].reshape(-1, 6) for blob in blobs])
+        return Candidates(rows[:, 2:] * (*size, *size), rows[:, 1], rows[:, 0].astype(np.intp) - shift, rows[:, :0])
+
+    # Darknet trains on pictures stretched every way. SSD's priors miss what is squeezed much.
+    return Head(HeadName.LAYER, decode, classes=None, fit=Fit.LETTERBOX if is_ssd else Fit.STRETCH, iou=None)

@@ -1,0 +1,98 @@
+"""NanoDet: class scores for each cell, and a distribution over the distance to each edge of its box."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.graph.node import Shape
+from ncnnpy.settings.settings import Fit, HeadName, Size
+from ncnnpy.tasks.detection.heads.head import (
+    Candidates,
+    Head,
+    cell_count,
+    cells,
+    distances,
+    distinct_strides,
+    grid_shape,
+    pyramid_of,
+)
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs
+from ncnnpy.tasks.scores import sigmoid
+
+EDGE_LOGITS = 32
+PLUS_STRIDES = (8, 16, 32, 64)
+
+Split = Callable[[Outputs], tuple[Array, Array]]
+
+
+def match(layout: OutputLayout, size: Size) -> Head | None:
+    return _joined(layout, size) if len(layout.shapes) == 1 else _by_level(layout, size)
+
+
+def _joined(layout: OutputLayout, size: Size) -> Head | None:
+    """One output, with a row of scores and edges for each cell of every level."""
+    [(blob, shape)] = layout.shapes.items()
+    named = layout.given.head is HeadName.NANODET
+    if len(shape) != 2 or shape[1] <= EDGE_LOGITS or not (named or "Sigmoid" in layout.endings[blob]):
+        return None
+    strides = pyramid_of(size, shape[0]) if named else pyramid_of(size, shape[0], [PLUS_STRIDES])
+    if not strides:
+        return None
+
+    def split(outputs: Outputs) -> tuple[Array, Array]:
+        scores, edges = np.hsplit(outputs[blob], [-EDGE_LOGITS])
+        return scores if "Sigmoid" in layout.endings[blob] else sigmoid(scores), edges
+
+    return _head(size, strides, shape[1] - EDGE_LOGITS, split)
+
+
+def _by_level(layout: OutputLayout, size: Size) -> Head | None:
+    """Two outputs for each level, of which the scores come from a sigmoid."""
+    levels: dict[int, tuple[str, str]] = {}
+    for stride in distinct_strides(size):
+        blobs = [blob for blob, shape in layout.shapes.items() if _columns(shape, size, stride)]
+        squashed = [blob for blob in blobs if "Sigmoid" in layout.endings[blob]]
+        if len(blobs) == 2 and len(squashed) == 1:
+            levels[stride] = squashed[0], next(blob for blob in blobs if blob not in squashed)
+    widths = {tuple(_columns(layout.shapes[x], size, stride) for x in pair) for stride, pair in levels.items()}
+    if 2 * len(levels) != len(layout.shapes) or len(widths) != 1:
+        return None
+    [(classes, edge_logits)] = widths
+    if edge_logits % 4 or edge_logits == 4:
+        return None
+
+    def split(outputs: Outputs) -> tuple[Array, Array]:
+        scores, edges = (
+            np.concatenate([_rows(outputs[pair[i]], size, stride) for stride, pair in levels.items()]) for i in (0, 1)
+        )
+        return scores, edges
+
+    return _head(size, list(levels), classes, split)
+
+
+def _head(size: Size, strides: Sequence[int], classes: int, split: Split) -> Head:
+    # NanoDet-Plus, which added the fourth level, measures from a cell's corner; the first NanoDet from its centre.
+    offset = 0 if len(strides) == len(PLUS_STRIDES) else 0.5
+
+    def decode(outputs: Outputs) -> Candidates:
+        scores, edges = split(outputs)
+        (grid, steps), reach = cells(size, strides), distances(edges)
+        return Candidates.of(np.hstack([grid + offset - reach[:, :2], grid + offset + reach[:, 2:]]) * steps, scores)
+
+    return Head(HeadName.NANODET, decode, classes, fit=Fit.STRETCH, conf=0.4, iou=0.5)
+
+
+def _columns(shape: Shape, size: Size, stride: int) -> int:
+    """How many values an output has for each cell of a grid, as (k, h, w), (h, w, k) or (h * w, k); 0 if it is none."""
+    grid = grid_shape(size, stride)
+    if shape[1:] == grid:
+        return shape[0]
+    return shape[-1] if shape[:-1] in (grid, (cell_count(size, [stride]),)) else 0
+
+
+def _rows(array: Array, size: Size, stride: int) -> Array:
+    planes_first = array.shape[1:] == grid_shape(size, stride)
+    return array.reshape(len(array), -1).T if planes_first else array.reshape(-1, array.shape[-1])

@@ -1,0 +1,116 @@
+"""The anchor-free heads of Ultralytics' YOLO models: as exported, cut off before decoding, or end to end."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.settings.labels import BUILT_IN
+from ncnnpy.settings.settings import HeadName, Size, TaskName
+from ncnnpy.tasks.detection.heads.head import Candidates, Head, cells, corners, distances, pyramid_of
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs
+from ncnnpy.tasks.scores import sigmoid
+
+IOU = 0.7
+EDGE_LOGITS = 64
+HUMAN_KEYPOINTS = (17, 3)
+MOST_FINAL_BOXES = 1000
+
+
+def match(layout: OutputLayout, size: Size) -> Head | None:
+    tables = {blob: shape for blob, shape in layout.shapes.items() if len(shape) == 2}
+    if not tables or len(layout.shapes) - len(tables) > 1:
+        return None
+    (blob, (rows, columns)), *others = tables.items()
+    if not others and pyramid_of(size, columns):
+        return _decoded(layout, blob)
+    strides = pyramid_of(size, rows)
+    if not strides or len(others) > 1 or any(shape[0] != rows for _, shape in others):
+        return None
+    return _raw(layout, size, strides, list(tables))
+
+
+def match_end_to_end(layout: OutputLayout, size: Size) -> Head | None:
+    """A row for each final box: its corners (or, if oriented, centre and size), score, class and extras."""
+    tables = [(blob, shape) for blob, shape in layout.shapes.items() if len(shape) == 2]
+    if len(tables) != 1 or len(layout.shapes) > 2:
+        return None
+    [(blob, (rows, columns))] = tables
+    task, prototypes, extras = _extras(layout, looks_like_pose=columns == 6 + 51)
+    if columns != 6 + extras or not (1 < rows <= MOST_FINAL_BOXES or layout.given.head):
+        return None
+
+    def decode(outputs: Outputs) -> Candidates:
+        found = outputs[blob]
+        boxes = corners(found[:, :2], found[:, 2:4]) if task is TaskName.OBB else found[:, :4]
+        return Candidates(boxes, found[:, 4], found[:, 5].round().astype(np.intp), found[:, 6:])
+
+    return Head(HeadName.END_TO_END, decode, None, task, prototypes, iou=None)
+
+
+def _decoded(layout: OutputLayout, blob: str) -> Head | None:
+    """A column for each cell: centre and size in pixels, class probabilities, and extras."""
+    values = layout.shapes[blob][0]
+    task, prototypes, extras = _extras(layout, looks_like_pose=values == 4 + 1 + 51)
+    classes = values - 4 - extras
+
+    def decode(outputs: Outputs) -> Candidates:
+        centres, sizes, scores, rest = np.hsplit(outputs[blob].T, [2, 4, 4 + classes])
+        return Candidates.of(corners(centres, sizes), scores, rest)
+
+    return Head(HeadName.ULTRALYTICS, decode, classes, task, prototypes, iou=IOU) if classes > 0 else None
+
+
+def _raw(layout: OutputLayout, size: Size, strides: Sequence[int], blobs: list[str]) -> Head | None:
+    """A row for each cell: edges and class logits. A second output holds the extras."""
+    task, prototypes, extras = _extras(layout, looks_like_pose=False)
+    if len(blobs) == 2 and task is TaskName.DETECT:
+        extras = min(layout.shapes[blob][1] for blob in blobs)
+        task = TaskName.OBB if extras == 1 else TaskName.POSE
+    blobs.sort(key=lambda blob: layout.shapes[blob][1] == extras)
+    if [layout.shapes[blob][1] for blob in blobs[1:]] != ([extras] if extras else []):
+        return None
+    columns = layout.shapes[blobs[0]][1]
+    # Since YOLO26 an edge is one number, and not a distribution.
+    likely_classes = len(layout.given.labels.names) if layout.given.labels else BUILT_IN["coco"]
+    edges = 4 if columns <= EDGE_LOGITS or columns == 4 + likely_classes else EDGE_LOGITS
+    values_a_point = (layout.given.keypoints or HUMAN_KEYPOINTS)[1]
+    if columns <= edges or (task is TaskName.POSE and extras % values_a_point):
+        return None
+
+    def decode(outputs: Outputs) -> Candidates:
+        rows, (grid, steps) = outputs[blobs[0]], cells(size, strides)
+        before, after = np.hsplit(distances(rows[:, :edges]), 2)
+        shift = (after - before) / 2
+        rest = outputs[blobs[1]] if extras else None
+        if rest is not None and task is TaskName.OBB:
+            rest = rest if edges == 4 else (sigmoid(rest) - 0.25) * np.pi
+            shift = shift * np.cos(rest) + shift[:, ::-1] * (-1, 1) * np.sin(rest)
+        elif rest is not None and task is TaskName.POSE:
+            rest = _keypoints(rest.reshape(len(rest), -1, values_a_point), grid, steps, halved=edges != 4)
+        boxes = corners((grid + 0.5 + shift) * steps, (before + after) * steps)
+        return Candidates.of(boxes, sigmoid(rows[:, edges:]), rest)
+
+    return Head(HeadName.ULTRALYTICS, decode, columns - edges, task, prototypes, iou=IOU)
+
+
+def _keypoints(points: Array, grid: Array, steps: Array, halved: bool) -> Array:
+    offsets = 2 * points[..., :2] if halved else points[..., :2] + 0.5
+    places = (offsets + grid[:, None]) * steps[:, None]
+    return np.concatenate([places, sigmoid(points[..., 2:])], axis=2).reshape(len(points), -1)
+
+
+def _extras(layout: OutputLayout, looks_like_pose: bool) -> tuple[TaskName, str | None, int]:
+    """What a box has besides its scores: the task that it is for, the blob of mask prototypes, and how many values."""
+    given = layout.given
+    for blob, shape in layout.shapes.items():
+        if len(shape) == 3:
+            return TaskName.SEGMENT, blob, shape[0]
+    if given.task is TaskName.OBB:
+        return TaskName.OBB, None, 1
+    if given.task is TaskName.POSE or given.keypoints or (looks_like_pose and given.task is None):
+        points, values = given.keypoints or HUMAN_KEYPOINTS
+        return TaskName.POSE, None, points * values
+    return TaskName.DETECT, None, 0

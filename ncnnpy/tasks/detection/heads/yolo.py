@@ -1,0 +1,110 @@
+"""YOLOv5 and YOLOX, whose rows are a box, the chance that it holds an object, and a score for each class."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import InputError
+from ncnnpy.graph.node import Shape
+from ncnnpy.settings.settings import HeadName, Size
+from ncnnpy.tasks.detection.heads.head import (
+    PYRAMIDS,
+    STRIDES,
+    Candidates,
+    Head,
+    cell_count,
+    cells,
+    corners,
+    distinct_strides,
+    grid_shape,
+    pyramid_of,
+)
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs
+from ncnnpy.tasks.scores import sigmoid
+
+ANCHORS_A_CELL = 3
+YOLOV5_ANCHORS = (10, 13, 16, 30, 33, 23, 30, 61, 62, 45, 59, 119, 116, 90, 156, 198, 373, 326)
+
+
+def match_yolox(layout: OutputLayout, size: Size) -> Head | None:
+    """A row for each cell. Its box is an offset and a logarithm of the size, unless the graph goes on to decode it."""
+    (blob, shape), *others = layout.shapes.items()
+    if others or len(shape) != 2 or shape[1] < 6:
+        return None
+    if "Sigmoid" not in layout.endings[blob] and layout.given.head is not HeadName.YOLOX:
+        return None
+    strides = pyramid_of(size, shape[0], [*PYRAMIDS, *((stride,) for stride in STRIDES)])
+    if not strides:
+        return None
+
+    def decode(outputs: Outputs) -> Candidates:
+        rows = outputs[blob]
+        if "BinaryOp" in layout.endings[blob]:
+            return _candidates(rows[:, :2], rows[:, 2:4], rows)
+        grid, steps = cells(size, strides)
+        return _candidates((grid + rows[:, :2]) * steps, np.exp(rows[:, 2:4].clip(max=20)) * steps, rows)
+
+    return Head(HeadName.YOLOX, decode, shape[1] - 5)
+
+
+def match_yolov5(layout: OutputLayout, size: Size) -> Head | None:
+    return _decoded(layout, size) or _by_level(layout, size)
+
+
+def _decoded(layout: OutputLayout, size: Size) -> Head | None:
+    """A row for each anchor of each cell, in pixels."""
+    counts = {ANCHORS_A_CELL * cell_count(size, strides) for strides in PYRAMIDS}
+    tables = [(blob, shape) for blob, shape in layout.shapes.items() if len(shape) == 2 and shape[0] in counts]
+    if len(tables) != 1 or tables[0][1][1] < 6:
+        return None
+    [(blob, shape)] = tables
+
+    def decode(outputs: Outputs) -> Candidates:
+        return _candidates(outputs[blob][:, :2], outputs[blob][:, 2:4], outputs[blob])
+
+    return Head(HeadName.YOLOV5, decode, shape[1] - 5)
+
+
+def _by_level(layout: OutputLayout, size: Size) -> Head | None:
+    """An output for each level, cut off before the anchors are applied."""
+    levels = {
+        stride: blob
+        for stride in distinct_strides(size)
+        for blob, shape in layout.shapes.items()
+        if _columns(shape, size, stride) > 5
+    }
+    widths = {_columns(layout.shapes[blob], size, stride) for stride, blob in levels.items()}
+    if not 1 < len(levels) == len(layout.shapes) or len(widths) != 1:
+        return None
+    [width] = widths
+    sides = layout.given.anchors or YOLOV5_ANCHORS
+
+    def decode(outputs: Outputs) -> Candidates:
+        if len(sides) != 2 * ANCHORS_A_CELL * len(levels):
+            raise InputError(f"the model's {len(levels)} levels need {6 * len(levels)} numbers in --anchors")
+        centres, sizes, parts = [], [], []
+        for (stride, blob), anchors in zip(levels.items(), np.reshape(sides, (-1, ANCHORS_A_CELL, 1, 2)), strict=True):
+            array = outputs[blob]
+            if len(array) != ANCHORS_A_CELL:
+                array = array.reshape(ANCHORS_A_CELL, width, -1).transpose(0, 2, 1)
+            rows = array.reshape(ANCHORS_A_CELL, -1, width)
+            rows = rows if "Sigmoid" in layout.endings[blob] else sigmoid(rows)
+            centres.append((cells(size, [stride])[0] + 2 * rows[..., :2] - 0.5) * stride)
+            sizes.append((2 * rows[..., 2:4]) ** 2 * anchors)
+            parts.append(rows)
+        return _candidates(*(np.hstack(x).reshape(-1, x[0].shape[-1]) for x in (centres, sizes, parts)))
+
+    return Head(HeadName.YOLOV5, decode, width - 5, anchors=sides)
+
+
+def _columns(shape: Shape, size: Size, stride: int) -> int:
+    """The values for each anchor, of (3 k, h, w), (3, h * w, k) or (3, h, w, k); 0 if the shape is none of them."""
+    grid = grid_shape(size, stride)
+    if shape[:-1] in ((ANCHORS_A_CELL, *grid), (ANCHORS_A_CELL, cell_count(size, [stride]))):
+        return shape[-1]
+    return shape[0] // ANCHORS_A_CELL if shape[1:] == grid and shape[0] % ANCHORS_A_CELL == 0 else 0
+
+
+def _candidates(centres: Array, sizes: Array, rows: Array) -> Candidates:
+    return Candidates.of(corners(centres, sizes), rows[:, 4:5] * rows[:, 5:])
