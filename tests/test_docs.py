@@ -1,7 +1,8 @@
-"""Every Python snippet in the README and the docs runs.
+"""Every Python snippet in the README and the docs runs, and the pages and files that they name exist.
 
 The snippets of a page run in order and share their variables, as if pasted into one interpreter. They run in an
-empty folder with a copy of `models/` and `examples/`, so a path is written as from the root of a clone.
+empty folder with a copy of `models/` and `examples/`, so a path is written as from the root of a clone. A snippet
+that needs PyTorch is fenced as `python3`, and is not run.
 """
 
 import re
@@ -13,6 +14,7 @@ import pytest
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^( *)```(?:python|py)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if SNIPPET.search(page.read_text())]
+MANUAL = [ROOT / "README.md", ROOT / "CONTRIBUTING.md", ROOT / "models/README.md", *sorted(ROOT.glob("docs/*.md"))]
 
 
 def snippets(page):
@@ -34,3 +36,25 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     variables = {"__name__": "__main__"}
     for snippet in snippets(page):
         exec(compile(snippet, page, "exec"), variables)
+
+
+def anchors(page):
+    headings = re.findall(r"(?m)^#+ (.*)", page.read_text())
+    return {re.sub(r"[^\w -]", "", heading.lower()).replace(" ", "-") for heading in headings}
+
+
+@pytest.mark.parametrize("page", MANUAL, ids=lambda page: str(page.relative_to(ROOT)))
+def test_links_and_file_names_lead_somewhere(page):
+    text = page.read_text()
+    for path, anchor in re.findall(r"\]\((?!https:)([^)#]*)#?([^)]*)\)", text):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
+    for path in re.findall(r"`(\w+/[\w/]+(?:\.py|\.comp|\.glsl|/))`", text):
+        assert (ROOT / path).exists() or (ROOT / "ncnnpy" / path).exists(), path
+
+
+def test_the_map_has_every_folder():
+    drawing = (ROOT / "docs/architecture.md").read_text().split("```")[1]
+    folders = {file.parent.name for file in ROOT.glob("ncnnpy/*/**/__init__.py")}
+    assert set(re.findall(r"(?m)^ *(\w+)/ ", drawing)) == folders
