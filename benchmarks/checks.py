@@ -17,6 +17,7 @@ from harness import Subject
 
 from ncnnpy.commands.common import options
 from ncnnpy.gpu.run.program import Landing
+from ncnnpy.net import engine_of
 
 _ROUNDS = 5
 
@@ -30,14 +31,15 @@ def main(models: list[str], precision: str, seconds: float, json_path: Path | No
     def measure(subject: Subject) -> dict[str, Any]:
         net = subject.load("vulkan", precision)
         feeds = harness.random_feeds(subject.shapes(net))
-        engine, program = net._engine, net.plan(feeds[0])._program
+        segment = engine_of(net).segment(feeds[0])
+        program = segment.program
 
         def checked() -> float:
             return harness.median_ms(net.run, feeds, seconds / _ROUNDS)
 
         def bare() -> float:
             with (
-                patch.object(engine, "attempt", lambda request, action: action(engine._plan(request))),
+                patch.object(engine_of(net).planner, "attempt", lambda request, action: action(segment)),
                 patch.object(program, "_device", SimpleNamespace(check=int)),
                 patch.object(Landing, "run", lambda landing: landing.commands.run()),
             ):

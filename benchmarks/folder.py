@@ -23,11 +23,11 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
+from ncnnpy.jobs.batching import IN_FLIGHT
 from PIL import Image
 
 import ncnnpy
 from ncnnpy import cli
-from ncnnpy.jobs.batching import IN_FLIGHT
 from ncnnpy.jobs.local import USUAL_THREADS
 from ncnnpy.jobs.work import ahead
 from ncnnpy.pictures.formats import FORMATS

@@ -24,6 +24,7 @@ from ncnnpy.commands.common import options
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.layout import Place, Storage
 from ncnnpy.gpu.run.program import GpuProgram
+from ncnnpy.net import engine_of
 from ncnnpy.zoo.writer import ModelWriter
 
 Row = dict[str, float]
@@ -59,7 +60,7 @@ def most_alive(schedule: Schedule) -> int:
 
 
 def planning_ms(net: ncnnpy.Net, feed: Feed) -> float:
-    net._engine.forget_plans()
+    engine_of(net).planner.forget()
     started = time.perf_counter()
     net.plan(feed)
     return (time.perf_counter() - started) * 1e3
@@ -67,7 +68,7 @@ def planning_ms(net: ncnnpy.Net, feed: Feed) -> float:
 
 def examine(load: Callable[[], ncnnpy.Net], shapes: dict[str, tuple[int, ...]], seconds: float) -> Row:
     net, feeds = load(), harness.random_feeds(shapes)
-    program = net.plan(feeds[0])._program  # While it lives, so do the weights on the device.
+    program = engine_of(net).segment(feeds[0]).program  # While it lives, so do the weights on the device.
     if not isinstance(program, GpuProgram):
         raise ncnnpy.DeviceError("device memory is measured on a Vulkan device only")
     weights, alive = program.linked.weight_bytes, most_alive(program.linked.schedule)

@@ -24,6 +24,7 @@ from PIL import Image
 
 import ncnnpy
 from ncnnpy.arrays import Array
+from ncnnpy.net import engine_of
 from ncnnpy.settings.settings import Size, parse_bytes, parse_size
 
 SECONDS = 1.5
@@ -92,7 +93,7 @@ def large_photo(arguments: argparse.Namespace) -> str:
 
     def watch(done: int, total: int) -> None:
         tiles[0] = total
-        plans.append(sum(plan.device_bytes for plan in predict.net._engine.plans.values()))
+        plans.append(sum(x.program.device_bytes for x in engine_of(predict.net).planner.segments.values()))
 
     predict, pixels = predictor(arguments, memory=arguments.memory, progress=watch), photo(arguments.large)
     started = time.perf_counter()

@@ -32,7 +32,7 @@ def net(exact_target):
 
 
 def linked(net, network):
-    return net.plan(network.feed, network.outputs)._program.linked
+    return net.plan(network.feed, network.outputs)._programs[0].linked
 
 
 def test_a_net_describes_its_model(net):
@@ -129,9 +129,9 @@ def test_a_batch_of_mixed_shapes_keeps_its_order(exact_target):
 def test_a_batch_shares_its_dispatches():
     net = CONVOLUTION.load("vulkan")
     net.run_batch([{"in": X}] * 5)
-    ((request, plan),) = net._engine.plans.items()
+    ((request, plan),) = net._engine.planner.segments.items()
     assert request.batch == 5
-    assert plan.dispatches == net.plan({"in": X}).dispatches
+    assert plan.program.dispatches == net.plan({"in": X}).dispatches
 
 
 def test_a_new_size_needs_no_new_pipeline_and_no_second_copy_of_the_weights():

@@ -36,7 +36,7 @@ from ncnnpy.graph.node import Graph
 from ncnnpy.layers.base import REGISTRY
 from ncnnpy.layers.common import expression
 from ncnnpy.runtime.feeds import Form
-from ncnnpy.runtime.plan import Request, lower_request
+from ncnnpy.runtime.request import Request, lower_request
 from ncnnpy.settings.card import read_card
 from ncnnpy.settings.settings import PARSERS
 from ncnnpy.vk.adapters import Limits
@@ -178,7 +178,7 @@ def expressions(random: Random) -> None:
     def term(depth: int) -> str:
         if random.random() < 0.3 * depth:
             return str(random.choice((*NUMBERS, "0w", "0h", "0c", "0d", "0n", "1w", "1e999")))
-        name, function = random.choice(list(expression._FUNCTIONS.items()))
+        name, function = random.choice(list(expression.FUNCTIONS.items()))
         return f"{name}({','.join(term(depth + 1) for _ in range(function.arity))})"
 
     text = ",".join(["-1", *(term(1) for _ in range(random.randint(0, 4)))]).encode()

@@ -17,7 +17,7 @@ from ncnnpy.graph import passes
 from ncnnpy.layers.base import REGISTRY, HostLayer, Layer
 from ncnnpy.layers.params import Param
 from ncnnpy.runtime.feeds import Form
-from ncnnpy.runtime.plan import Request, lower_request
+from ncnnpy.runtime.request import Request, lower_request
 from ncnnpy.vk.adapters import Limits
 from tools.layer_samples import DEFAULT, SAMPLES, Sample
 

@@ -13,6 +13,7 @@ from ncnnpy.diagnostics.bench import input_shapes
 from ncnnpy.diagnostics.inspect import LayerReport, ModelReport, describe
 from ncnnpy.errors import InputError
 from ncnnpy.graph.node import Shape
+from ncnnpy.net import engine_of
 from ncnnpy.settings.locate import find_param, known_settings
 from ncnnpy.settings.settings import Settings
 from ncnnpy.zoo.catalog import locate
@@ -43,7 +44,7 @@ def inspect(model: str, seed: int | None, device: str, precision: str, as_json: 
             shapes |= input_shapes({blob: declared}, settings)
         except InputError as error:
             terminal.note(str(error))
-    report = describe(net, shapes)
+    report = describe(engine_of(net), shapes)
     if as_json:
         setup = {"model": model, "device": net.device.id, "precision": net.precision}
         terminal.print_json({**setup, **dataclasses.asdict(report)})

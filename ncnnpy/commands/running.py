@@ -21,7 +21,7 @@ from ncnnpy.jobs.local import USUAL_THREADS, LocalWorkers, once
 from ncnnpy.jobs.outputs import Destination
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.settings.settings import TaskName
-from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.task_runner import TaskRunner
 
 
 @dataclass
@@ -41,7 +41,7 @@ class Run:
 
     def __post_init__(self) -> None:
         self._report = RunReport(self.as_json)
-        self._predictors: list[Predictor] = []
+        self._predictors: list[TaskRunner] = []
 
     def on(self, inputs: Sequence[str]) -> bool:
         """Whether every input succeeded."""
@@ -81,7 +81,7 @@ class Run:
             self._load(bar if len(items) == 1 else None)
             job = FileJob(self.spec, self._predictors[0], items, destination, self.overwrite)
             if destination is None and job.task_for(items[0]) is TaskName.IMAGE:
-                self._predictors[0]._settings.remark("no picture is stored without -o FILE.png")
+                self._predictors[0].settings.remark("no picture is stored without -o FILE.png")
             were_typed = [item.name for item in items[: len(inputs) + 1]] == list(inputs) or len(items) == 1
             self._report.begin("inputs", len(items), self.output != pipes.PIPE and (were_typed or output is None))
             for item, outcome in stack.enter_context(contextlib.closing(job.run(self._hire))):
@@ -127,7 +127,7 @@ class Run:
         with needing("cluster", "--scheduler"):
             from ncnnpy.jobs.cluster import Cluster
 
-        settings = self._predictors[0]._settings
+        settings = self._predictors[0].settings
         settings.state()
         return Cluster(self.scheduler, self.spec, settings.given, self._report.note)
 
@@ -142,7 +142,7 @@ class Run:
             report.note(f"wrote {first.save_card()}")
         where = self.scheduler or " and ".join(options.where(predictor.net) for predictor in self._predictors)
         if report.done == 1 and len(self._predictors) == 1 and not self.scheduler:
-            ready, ran = self._load_seconds + first._runner.plan_seconds, first._runner.run_seconds
+            ready, ran = self._load_seconds + first.runner.plan_seconds, first.runner.run_seconds
             report.note(f"{where}: ready in {terminal.duration(ready)}, ran in {terminal.duration(ran)}")
             return
         seconds = time.perf_counter() - self._loaded_at

@@ -49,14 +49,14 @@ def verify(
     MODEL and INPUT are as for `run`. It names the first layer that goes wrong, and proposes layers to keep in fp32.
     """
     from ncnnpy.tasks.inputs import read_arrays
-    from ncnnpy.tasks.predictor import Predictor
+    from ncnnpy.tasks.task_runner import TaskRunner
 
     item, *others = typed_items(inputs)
     if others:
         raise InputError("verify takes one input, or NAME=FILE for each of a model's inputs")
     flags["device"] = flags["device"] or ("auto" if against else "vulkan")
-    predictor = Predictor(find_param(locate(model)), note=terminal.note, **{key: plain(flags[key]) for key in flags})
-    net, outputs = predictor.net, predictor._runner.outputs
+    predictor = TaskRunner(find_param(locate(model)), note=terminal.note, **{key: plain(flags[key]) for key in flags})
+    net, outputs = predictor.net, predictor.runner.outputs
     options.mention_fallback(net)
     if net.device.id == "cpu" and not against:
         raise InputError("the CPU is the reference: choose a Vulkan --device, or give arrays to compare --against")
@@ -65,7 +65,7 @@ def verify(
         reference = {outputs[0]: reference}
     limit = tolerance or (FP32_TOLERANCE if net.precision == "fp32" else FP16_TOLERANCE)
 
-    verifier = Verifier(net, predictor._feed(item.source), outputs, reference)
+    verifier = Verifier(predictor.runner.engine, predictor.feed(item.source), outputs, reference)
     error, differences = verifier.error(), verifier.differences()
     passed = error <= limit
     first = None if passed else next((x for x in differences if x.error > limit or x.remark), None)

@@ -43,7 +43,7 @@ def _exporter() -> type:
     slots = (_Slot * 2)(_Slot(_GET_BUFFER_SLOT, _GetBuffer(delegate)))  # the zeroed one ends the list
     spec = _Spec(f"{__name__}.Exporter".encode(), object.__basicsize__, 0, _SUBCLASSABLE, slots)
     made = from_spec(spec)
-    made._spec = spec  # the type points into it
+    made.__ncnnpy_spec__ = spec  # the type points into it
     return made  # type: ignore[no-any-return]
 
 

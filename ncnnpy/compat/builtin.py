@@ -6,7 +6,7 @@ from typing import Any
 
 from ncnnpy.arrays import Array
 from ncnnpy.compat.layer import Layer, listed
-from ncnnpy.compat.mat import unwrap
+from ncnnpy.compat.mat import hold, unwrap
 from ncnnpy.compat.options import Option
 from ncnnpy.compat.runs import open_net, run_samples
 from ncnnpy.compat.settings import ModelBin, ParamDict, from_param_dict
@@ -26,7 +26,7 @@ class Builtin(Layer):
     def __init__(self, kind: str) -> None:
         super().__init__()
         self.type = self.name = kind
-        least, most = base.REGISTRY[kind]._arity()
+        least, most = base.arity(base.REGISTRY[kind])
         self.one_blob_only = least == most == 1
         self._fewest_inputs = least
         self._values: dict[int, Value] = {}
@@ -59,7 +59,7 @@ class Builtin(Layer):
             if bottom is top and (held.shape, held.dtype) == (results[blob].shape, results[blob].dtype):
                 held[...] = results[blob]  # it may be a view of a larger Mat
             else:
-                mat._hold(results[blob])
+                hold(mat, results[blob])
         return OK
 
     def forward_inplace(self, bottom_top: Any, opt: Option | None = None) -> int:

@@ -7,7 +7,7 @@ from typing import Any
 
 from ncnnpy.arrays import Array
 from ncnnpy.compat.loaded import LoadedModel
-from ncnnpy.compat.mat import Mat, unwrap, wrap
+from ncnnpy.compat.mat import Mat, hold, unwrap, wrap
 from ncnnpy.compat.status import OK, failure
 from ncnnpy.errors import Error
 
@@ -58,7 +58,7 @@ class Extractor:
             code, mat = failure(error), Mat()
         if not isinstance(feat, Mat):
             return code, mat
-        feat._hold(unwrap(mat))
+        hold(feat, unwrap(mat))
         return code
 
     def _take(self, blob_name: str | int) -> Array:

@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.compat.builtin import Builtin
-from ncnnpy.compat.mat import Mat, unwrap, wrap
+from ncnnpy.compat.mat import Mat, hold, unwrap, wrap
 from ncnnpy.compat.settings import to_param_dict
 from ncnnpy.compat.status import note
 from ncnnpy.errors import InputError
@@ -36,7 +36,7 @@ def _with_dst(function: Callable[..., Mat]) -> Callable[..., Any]:
             result = Mat()
         if dst is None:
             return result
-        dst._hold(unwrap(result))
+        hold(dst, unwrap(result))
         return None
 
     return either

@@ -31,7 +31,9 @@ class LoadedModel:
 
     def name(self, blob: str | int, role: str) -> str:
         """The name of a blob that is given by name or by index. Raises InputError."""
-        return self.net._blob(self.blobs[blob] if isinstance(blob, int) and 0 <= blob < len(self.blobs) else blob, role)
+        return self._model.blob(
+            self.blobs[blob] if isinstance(blob, int) and 0 <= blob < len(self.blobs) else blob, role
+        )
 
     def learn(self, fed: Collection[str], asked: Collection[str]) -> None:
         self._asked.setdefault(tuple(fed), deque(maxlen=_REMEMBERED_EXTRACTORS)).append(asked)

@@ -51,7 +51,7 @@ class Mat(Exporter):
     def __init__(self, *given: Any, batch_index: int = _NO_BATCH, **named: Any) -> None:
         source = given[0] if given else named.get("array", named.get("m"))
         if isinstance(source, Mat):
-            self._batch, self._aligned = source._batch, source._aligned
+            self._batch, self._aligned = source._batch, source._aligned  # noqa: SLF001 (another Mat)
         elif source is not None and not isinstance(source, (tuple, int, np.integer)):
             axis = given[1] if len(given) > 1 else batch_index
             self._batch, self._aligned = _import(source, axis), axis != _NO_BATCH
@@ -155,22 +155,19 @@ class Mat(Exporter):
     def create(self, *sizes: Any, elemsize: int = 4, elempack: int = 1, n: int = 1, **named: Any) -> None:
         if elempack != 1 or elemsize not in _DTYPES:
             raise RuntimeError(f"elempack must be 1 and elemsize 1, 2 or 4, not {elempack} and {elemsize}")
-        self._hold(np.zeros((n, *shape_of(sizes, named)), _DTYPES[elemsize]))
+        hold(self, np.zeros((n, *shape_of(sizes, named)), _DTYPES[elemsize]))
 
     def create_like(self, m: Mat, n: Any = None, allocator: object = None) -> None:
-        self._hold(np.zeros((n if isinstance(n, int) else m.n, *m._batch.shape[1:]), _DTYPES[m._batch.itemsize]))
+        hold(self, np.zeros((n if isinstance(n, int) else m.n, *m._batch.shape[1:]), _DTYPES[m._batch.itemsize]))
 
     def clone(self, allocator: object = None) -> Mat:
         return wrap(self._batch.copy())
 
     def clone_from(self, mat: Mat, allocator: object = None) -> None:
-        self._hold(mat._batch.copy())
+        hold(self, mat._batch.copy())
 
     def release(self) -> None:
-        self._hold(_EMPTY)
-
-    def _hold(self, batch: Array) -> None:
-        self._batch, self._aligned = batch, True
+        hold(self, _EMPTY)
 
     def fill(self, v: float) -> None:
         self._batch = self._batch.view(_DTYPES[self._batch.itemsize])
@@ -230,15 +227,20 @@ class Mat(Exporter):
 def wrap(batch: Array, aligned: bool = True) -> Mat:
     """A Mat on the memory of an array whose first axis is the batch."""
     mat = Mat.__new__(Mat)
-    mat._batch, mat._aligned = batch, aligned
+    hold(mat, batch, aligned)
     return mat
+
+
+def hold(mat: Mat, batch: Array, aligned: bool = True) -> None:
+    """Make `mat` a handle on other values. A Mat has only ncnn's members, so this and `unwrap` are functions."""
+    mat._batch, mat._aligned = batch, aligned  # noqa: SLF001
 
 
 def unwrap(mat: Mat) -> Array:
     """The values that a Mat was given, with the batch as their first axis."""
     if not isinstance(mat, Mat):
         raise TypeError(f"expected an ncnn.Mat, not {type(mat).__name__}")
-    return mat._batch
+    return mat._batch  # noqa: SLF001
 
 
 def _cut(array: Array, start: int, count: int) -> Array:

@@ -12,14 +12,12 @@ from ncnnpy.layers.builtin.reshaping import Reshape
 from ncnnpy.layers.common.axes import MAX_RANK
 from ncnnpy.layers.model import Model
 from ncnnpy.net import Net
-from ncnnpy.runtime import backends
 from ncnnpy.runtime.engine import Engine
 
 
 def open_net(model: Model, device: str, precision: str) -> Net:
     """The program has no way to hear of an overflow in fp16, so the net may always change to fp32."""
-    backend, info = backends.open_backend(device, precision)
-    return Net(model, Engine(model, backend, info.id, may_widen=True), info)
+    return Net(Engine(model, device, precision, may_widen=True))
 
 
 def run_samples(net: Net, feed: Mapping[str, Array], outputs: Iterable[str]) -> dict[str, Array]:

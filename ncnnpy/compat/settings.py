@@ -39,14 +39,13 @@ class ParamDict:
 
 def to_param_dict(values: Mapping[int, Value]) -> ParamDict:
     pd = ParamDict()
-    pd._values = {key: _to_mat(value) if isinstance(value, list) else value for key, value in values.items()}
+    pd._values = {key: _to_mat(value) if isinstance(value, list) else value for key, value in values.items()}  # noqa: SLF001
     return pd
 
 
 def from_param_dict(pd: ParamDict) -> dict[int, Value]:
-    return {
-        key: unwrap(value).ravel().tolist() if isinstance(value, Mat) else value for key, value in pd._values.items()
-    }
+    values = pd._values  # noqa: SLF001 (a ParamDict has only ncnn's members)
+    return {key: unwrap(value).ravel().tolist() if isinstance(value, Mat) else value for key, value in values.items()}
 
 
 def _to_mat(numbers: Sequence[Any]) -> Mat:

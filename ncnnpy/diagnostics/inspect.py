@@ -14,9 +14,9 @@ from ncnnpy.graph import ops
 from ncnnpy.graph.node import Graph, Node, Shape
 from ncnnpy.graph.recurrent import Recurrent
 from ncnnpy.layers.lowering import needed
-from ncnnpy.net import Net
+from ncnnpy.runtime.engine import Engine
 from ncnnpy.runtime.feeds import Form
-from ncnnpy.runtime.plan import Request, lower_request
+from ncnnpy.runtime.request import Request, lower_request
 
 
 @dataclass(frozen=True)
@@ -52,9 +52,9 @@ class _Launch(NamedTuple):
     layers: tuple[str, ...]
 
 
-def describe(net: Net, inputs: Mapping[str, Shape]) -> ModelReport:
+def describe(engine: Engine, inputs: Mapping[str, Shape]) -> ModelReport:
     """Of the layers that follow an input whose shape is not in `inputs`, or a host layer, only a little is known."""
-    model = net._model
+    model = engine.model
     on_host = [top for layer in model.layers if layer.on_host for top in layer.tops]
     unknown = model.downstream([*on_host, *model.inputs.keys() - inputs.keys()])
     known = [blob for blob in model.producers if blob not in unknown]
@@ -69,13 +69,13 @@ def describe(net: Net, inputs: Mapping[str, Shape]) -> ModelReport:
     flops: Counter[str] = Counter()
     for node in whole.nodes:
         flops.update(dict.fromkeys(node.layers, _flops(node)))
-    steps, memory = _steps(net, lowered([x for x in dict.fromkeys([*model.outputs, *handed_on]) if x in shapes]))
+    steps, memory = _steps(engine, lowered([x for x in dict.fromkeys([*model.outputs, *handed_on]) if x in shapes]))
     steps_of: dict[str, list[_Launch]] = defaultdict(list)
     for step in steps:
         for name in step.layers:
             steps_of[name].append(step)
 
-    place = "cpu" if net.device.id == "cpu" else "device"
+    place = "cpu" if engine.device.id == "cpu" else "device"
     layers = []
     for layer in model.layers:
         own = steps_of[layer.name]
@@ -105,11 +105,11 @@ def describe(net: Net, inputs: Mapping[str, Shape]) -> ModelReport:
     )
 
 
-def _steps(net: Net, graph: Graph) -> tuple[list[_Launch], dict[str, int]]:
+def _steps(engine: Engine, graph: Graph) -> tuple[list[_Launch], dict[str, int]]:
     """What one run does, and the device memory that it takes."""
-    for run in net._engine.passes:
+    for run in engine.planner.passes:
         graph = run(graph)
-    if not isinstance(backend := net._engine.backend, GpuBackend):
+    if not isinstance(backend := engine.planner.backend, GpuBackend):
         working = [node for node in graph.nodes if node.inputs and not isinstance(node.op, ops.View)]
         return [_Launch(type(node.main).__name__.lower(), node.layers) for node in working], {}
     plan = schedule(graph, backend.target)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import time
 from collections.abc import Callable
 from dataclasses import asdict, dataclass
 from typing import Any, NamedTuple
@@ -11,10 +10,10 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.diagnostics.roofline import Floor, Rates, Work, floor, measure_rates
-from ncnnpy.diagnostics.stopwatch import Inputs, Stopwatch, clock, medians
+from ncnnpy.diagnostics.stopwatch import Inputs, Stopwatch, alternate, medians
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.run.linking import Linked
-from ncnnpy.gpu.run.transfer import fill
+from ncnnpy.laps import timed_laps
 
 
 @dataclass(frozen=True)
@@ -51,6 +50,8 @@ class Phases(NamedTuple):
 class Profile:
     dispatches: tuple[Timed, ...]
     phases: Phases
+    stages: dict[str, float]
+    """The seconds of every stage of the call, in order. The phases are four of them."""
     total_seconds: float
     """From the caller's arrays to the caller's arrays, host layers and what follows them included."""
     rates: Rates
@@ -60,26 +61,17 @@ class Profile:
 def profile_run(backend: GpuBackend, linked: Linked, inputs: Inputs, run: Callable[[], object]) -> Profile:
     """`run` is the whole call of which `linked` is the device's part."""
     watch = Stopwatch(linked, inputs)
-    phases, total = medians(lambda: _phases(watch, inputs), lambda: clock(run))
+    stages = stage_seconds(run)
     dispatches = _by_dispatch(linked, medians(watch.each)[0])
     rates = measure_rates(backend)
-    return Profile(dispatches, Phases(*phases.tolist()), float(total), rates, floor(linked.schedule, rates))
+    phases = Phases(*(stages.get(name.replace("_", " "), 0.0) for name in Phases._fields))
+    return Profile(dispatches, phases, stages, sum(stages.values()), rates, floor(linked.schedule, rates))
 
 
-def _phases(watch: Stopwatch, inputs: Inputs) -> Array:
-    """The steps of `Slot.run`, with a look at the clock between them."""
-    slot, landing = watch.slot, watch.landing
-    marks = [time.perf_counter()]
-    for target, samples in zip(slot.inputs, inputs, strict=True):
-        fill(target, samples)
-    marks.append(time.perf_counter())
-    landing.commands.submit()
-    marks.append(time.perf_counter())
-    landing.commands.wait()
-    marks.append(time.perf_counter())
-    _results = landing.lend() if slot._lends else [array.copy() for array in landing.outputs]
-    marks.append(time.perf_counter())
-    return np.diff(marks)
+def stage_seconds(run: Callable[[], object]) -> dict[str, float]:
+    """The median of each stage that the real call marks."""
+    [calls] = alternate(lambda: timed_laps(run))
+    return {stage: float(np.median([call.get(stage, 0.0) for call in calls])) for stage in calls[-1]}
 
 
 def _by_dispatch(linked: Linked, step_seconds: Array) -> tuple[Timed, ...]:

@@ -17,9 +17,7 @@ from ncnnpy.errors import InputError, PrecisionError, nearest
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.lowering import needed
-from ncnnpy.net import Feed, Net
-from ncnnpy.runtime import backends
-from ncnnpy.runtime.engine import Engine
+from ncnnpy.runtime.engine import Engine, Feed
 
 Result = TypeVar("Result")
 
@@ -60,20 +58,19 @@ def relative_error(got: Array, want: Array) -> float:
 
 
 class Verifier:
-    """Compares `net` on one feed with the arrays `against`, or else with the CPU."""
+    """Compares `engine` on one feed with the arrays `against`, or else with the CPU."""
 
-    def __init__(self, net: Net, feed: Feed, outputs: Sequence[str], against: Mapping[str, Array] | None) -> None:
-        self._model, self._feed = net._model, feed
-        self._net = self._sibling(net.device.id, net.precision)
+    def __init__(self, engine: Engine, feed: Feed, outputs: Sequence[str], against: Mapping[str, Array] | None) -> None:
+        self._model, self._feed = engine.model, feed
+        self._engine = self._sibling(engine.device.id, engine.precision)
         self._reference = None if against is None else self._checked(against)
         # Where the source framework has none of the outputs, its other arrays stand in for them.
         self._outputs = [x for x in outputs if against is None or x in against] or list(against or ())
         self._layers = needed(self._model, (), [*outputs, *(against or ())])
 
-    def _sibling(self, device: str, precision: str) -> Net:
+    def _sibling(self, device: str, precision: str) -> Engine:
         """The same model, which never falls back to fp32."""
-        backend, info = backends.open_backend(device, precision)
-        return Net(self._model, Engine(self._model, backend, info.id, may_widen=False), info)
+        return Engine(self._model, device, precision, may_widen=False)
 
     def _checked(self, against: Mapping[str, Array]) -> Mapping[str, Array]:
         for name, array in against.items():
@@ -102,20 +99,20 @@ class Verifier:
     def error(self) -> float:
         """The worst of the outputs in a normal run, with its fused layers. An overflow of fp16 makes it infinite."""
         try:
-            results = self._net.run(self._feed, self._outputs)
+            results = self._engine.run(self._feed, self._outputs)
         except PrecisionError:
             return math.inf
         return max(relative_error(results[blob], self._expected[blob]) for blob in self._outputs)
 
     def differences(self) -> list[Difference]:
         """Of each blob, in a run that goes on past an overflow."""
-        net = self._sibling(self._net.device.id, self._net.precision)
-        if isinstance(backend := net._engine.backend, GpuBackend):
+        engine = self._sibling(self._engine.device.id, self._engine.precision)
+        if isinstance(backend := engine.planner.backend, GpuBackend):
             backend.checks_overflow = False
-        heavy = [x for x in self._layers if net.precision != "fp32" and not x.kept_in_fp32 and _has_huge_weights(x)]
-        results = self._keeping(heavy, lambda: net.run(self._feed, list(self._expected)))
+        heavy = [x for x in self._layers if engine.precision != "fp32" and not x.kept_in_fp32 and _has_huge_weights(x)]
+        results = self._keeping(heavy, lambda: engine.run(self._feed, list(self._expected)))
         return [
-            _difference(layer, blob, results[blob], self._expected[blob], net.precision, layer in heavy)
+            _difference(layer, blob, results[blob], self._expected[blob], engine.precision, layer in heavy)
             for layer in self._layers
             for blob in layer.tops
             if blob in results
@@ -148,7 +145,7 @@ class Verifier:
 
     def _keeping(self, layers: Collection[Layer], action: Callable[[], Result]) -> Result:
         """The result of `action` while `layers` are kept in fp32 as well."""
-        self._net._engine.forget_plans()
+        self._engine.planner.forget()
         for layer in layers:
             layer.kept_in_fp32 = True
         try:
@@ -156,7 +153,7 @@ class Verifier:
         finally:
             for layer in layers:
                 layer.kept_in_fp32 = False
-            self._net._engine.forget_plans()
+            self._engine.planner.forget()
 
 
 def _peak(array: Array) -> float:

@@ -19,7 +19,7 @@ from ncnnpy.jobs.resume.record import Record
 from ncnnpy.jobs.spec import JobSpec, edition, stamp
 from ncnnpy.jobs.work import Order, Outcome, Pending, ahead
 from ncnnpy.settings.settings import TaskName
-from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.task_runner import TaskRunner
 
 # In a folder, these tasks' results are stored as pictures, and the others' as arrays.
 DRAWN = (TaskName.DETECT, TaskName.SEGMENT, TaskName.POSE, TaskName.OBB, TaskName.IMAGE)
@@ -42,7 +42,7 @@ class Workforce(Protocol):
 @dataclass
 class FileJob:
     spec: JobSpec
-    predictor: Predictor
+    predictor: TaskRunner
     """Tells the task and the settings. It need not be one that does the work."""
     items: Sequence[Item]
     destination: Destination | None
@@ -50,7 +50,7 @@ class FileJob:
 
     def __post_init__(self) -> None:
         inputs = (file for item in self.items for file in item.files)
-        refuse_replacing(self._targets(), itertools.chain(self.spec.files(self.predictor._settings.given), inputs))
+        refuse_replacing(self._targets(), itertools.chain(self.spec.files(self.predictor.settings.given), inputs))
 
     def run(self, hire: Callable[[], Workforce]) -> Outcomes:
         """An outcome for each item, in order."""
@@ -99,16 +99,16 @@ class FileJob:
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.spec.fingerprint(self.predictor._settings.given)
+        return self.spec.fingerprint(self.predictor.settings.given)
 
     def task_for(self, item: Item) -> TaskName | None:
         """The task, as far as it can be told without a run."""
-        return self._picture_task if item.is_picture else self.predictor._settings.given.task
+        return self._picture_task if item.is_picture else self.predictor.settings.given.task
 
     @cached_property
     def _picture_task(self) -> TaskName | None:
         try:
-            return self.predictor._task(self.predictor._runner.layout, settle=True).name
+            return self.predictor.picture_task().name
         except Error:  # Each input reports that for itself.
             return None
 

@@ -16,7 +16,7 @@ from ncnnpy.settings.card import card_path
 from ncnnpy.settings.labels import Labels
 from ncnnpy.settings.settings import Settings, plain
 from ncnnpy.tasks.model_runner import Progress
-from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.task_runner import TaskRunner
 
 
 @dataclass(frozen=True)
@@ -25,10 +25,10 @@ class JobSpec:
     device: str
     """One device, a list with commas, or "all"."""
     flags: Mapping[str, Any]
-    """The other arguments of `Predictor`."""
+    """The other arguments of `TaskRunner`."""
 
-    def load(self, device: str, note: Callable[[str], None], progress: Progress | None = None) -> Predictor:
-        return Predictor(self.param, device=device, note=note, progress=progress, **self.flags)
+    def load(self, device: str, note: Callable[[str], None], progress: Progress | None = None) -> TaskRunner:
+        return TaskRunner(self.param, device=device, note=note, progress=progress, **self.flags)
 
     def devices(self) -> list[str]:
         """The devices of this machine that `device` stands for."""

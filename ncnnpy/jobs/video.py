@@ -20,7 +20,8 @@ from ncnnpy.jobs.outputs import LINES, refuse_replacing
 from ncnnpy.jobs.resume.lines import Lines
 from ncnnpy.jobs.spec import JobSpec, stamp
 from ncnnpy.jobs.work import Outcome, ahead
-from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.result import picture_of, table_of
+from ncnnpy.tasks.task_runner import TaskRunner
 
 Outcomes = Generator[tuple[dict[str, Any], Outcome], None, None]
 
@@ -35,10 +36,10 @@ class _Step(NamedTuple):
 
 
 class VideoJob:
-    def __init__(self, spec: JobSpec, predictor: Predictor, name: str, output: str | None, overwrite: bool) -> None:
+    def __init__(self, spec: JobSpec, predictor: TaskRunner, name: str, output: str | None, overwrite: bool) -> None:
         self._name, self._source, self._overwrite = name, Path(name), overwrite
         self._target = None if output is None else Path(output)
-        given = predictor._settings.given
+        given = predictor.settings.given
         self._fingerprint = spec.fingerprint(given)
         if self._target:
             if self._target.suffix.lower() not in (*video_io.FORMATS, LINES):
@@ -112,12 +113,12 @@ class VideoJob:
 
     def _work(self, workers: LocalWorkers, frame: av.VideoFrame) -> tuple[Outcome, av.VideoFrame | None]:
         try:
-            with workers.seat() as station:
-                result = station.predict(video_io.upright(frame))
-            made = video_io.like(frame, result._drawn().colour) if self._draws else None
+            with workers.seat() as predictor:
+                result = predictor.predict(video_io.upright(frame))
+            made = video_io.like(frame, picture_of(result).colour) if self._draws else None
         except Error as error:
             return Outcome({"error": str(error)}), None
-        return Outcome(result.to_json(), result._rows()), made
+        return Outcome(result.to_json(), table_of(result)), made
 
 
 def _outcome(step: _Step) -> Outcome:

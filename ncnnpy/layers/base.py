@@ -55,7 +55,7 @@ class Layer:
                 raise self.error(f"{param.name} (key {param.key}) {error}") from error
         for key in sorted(line.values.keys() - {param.key for param in declared} - _HINT_KEYS):
             warnings.warn(f"{self._place}: {self} has the unknown key {key}, which is ignored", stacklevel=2)
-        least, most = self._arity()
+        least, most = arity(type(self))
         if not least <= len(self.bottoms) <= most:
             raise self.error(f"it cannot take {len(self.bottoms)} input blobs")
         self.check()
@@ -69,14 +69,6 @@ class Layer:
         """The parameters, with those of base classes first."""
         members = {name: member for base in reversed(cls.__mro__) for name, member in vars(base).items()}
         return tuple(member for member in members.values() if isinstance(member, Param))
-
-    @classmethod
-    @cache
-    def _arity(cls) -> tuple[int, float]:
-        """How many input blobs the layer may have, as the signature of the method that takes them says."""
-        _, *inputs = inspect.signature(cls.compute if issubclass(cls, HostLayer) else cls.lower).parameters.values()
-        named = [p for p in inputs if p.kind is p.POSITIONAL_OR_KEYWORD]
-        return sum(p.default is p.empty for p in named), len(named) if len(named) == len(inputs) else float("inf")
 
     @property
     def params(self) -> dict[str, Any]:
@@ -120,6 +112,18 @@ class HostLayer(Layer):
     def compute(self, *inputs: Any, **_: Any) -> Array | Sequence[Array]:
         """The output blobs, from one float32 array for each input blob. Raises ShapeError."""
         raise NotImplementedError
+
+
+def arity(kind: type[Layer]) -> tuple[int, float]:
+    """How many input blobs a layer may have, as the signature of the method that takes them says."""
+    return _arity(kind.compute if issubclass(kind, HostLayer) else kind.lower)
+
+
+@cache
+def _arity(method: Callable[..., Any]) -> tuple[int, float]:
+    _, *inputs = inspect.signature(method).parameters.values()
+    named = [p for p in inputs if p.kind is p.POSITIONAL_OR_KEYWORD]
+    return sum(p.default is p.empty for p in named), len(named) if len(named) == len(inputs) else float("inf")
 
 
 def builtin(cls: type[L]) -> type[L]:

@@ -8,9 +8,9 @@ from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
-from ncnnpy.errors import ModelError
+from ncnnpy.errors import InputError, ModelError, nearest
 from ncnnpy.format.binary import is_binary, parse_binary
 from ncnnpy.format.param import LayerLine, parse_text
 from ncnnpy.format.source import MAX_BYTES, ModelFile
@@ -43,6 +43,19 @@ class Model:
         """The blobs that no layer reads."""
         read = {bottom for layer in self.layers for bottom in layer.bottoms}
         return tuple(blob for blob in self.producers if blob not in read)
+
+    def blob(self, name: Any, role: str) -> str:
+        """A blob's name, checked. Those of a binary .param are numbers."""
+        blob = str(name)
+        if blob in self.producers:
+            return blob
+        if layer := next((layer for layer in self.layers if layer.name == blob and layer.tops), None):
+            raise InputError(f"{role} {blob!r} is the name of a layer; its blob is {layer.tops[0]!r}")
+        usual = nearest(blob, self.inputs if role == "input" else self.outputs)
+        raise InputError(
+            f"there is no blob {blob!r}. The model's {role}s: {usual}. "
+            f"The nearest of all its blobs: {nearest(blob, self.producers, 3)}"
+        )
 
     def downstream(self, blobs: Iterable[str]) -> set[str]:
         """`blobs` and all that is computed from them."""

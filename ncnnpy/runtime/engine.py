@@ -1,101 +1,111 @@
-"""A model's plans on a back end, and getting over what goes wrong as they are made and run.
-
-Each kind of failure has one remedy, which a call tries once:
-
-    fp16 overflowed   go on in fp32, if the precision was left to "auto"
-    out of memory     drop the cached plans
-    device lost       open the device again
-"""
+"""A model on a device, as the rest of the package uses it. `Net` is the part of this that programs get."""
 
 from __future__ import annotations
 
-import threading
-import warnings
-from collections import OrderedDict
-from collections.abc import Callable
-from typing import TypeVar
+from collections.abc import Iterable, Mapping, Sequence
+from typing import Any, TypeAlias
 
-from ncnnpy import cpu
-from ncnnpy.errors import InputError, PrecisionError
-from ncnnpy.graph import passes
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import InputError
+from ncnnpy.graph.build import BatchError
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime import backends
-from ncnnpy.runtime.backends import Backend
-from ncnnpy.runtime.plan import Plan, Request
-from ncnnpy.vk.api import DeviceLostError, OutOfMemoryError
+from ncnnpy.runtime.feeds import AsPixels, Form, examine
+from ncnnpy.runtime.planner import Planner
+from ncnnpy.runtime.request import Arrays, Output, Request, blob_of
+from ncnnpy.runtime.segment import Segment
+from ncnnpy.vk.api import OutOfMemoryError
 
-Result = TypeVar("Result")
-
-_MAX_PLANS = 16
-_ADVICE = "`ncnnpy verify` finds the layers to keep in fp32"
+Feed: TypeAlias = Mapping[Any, Any]
 
 
 class Engine:
-    def __init__(self, model: Model, backend: Backend, device: str, may_widen: bool) -> None:
-        self._model = model
-        self._device = device
-        self._may_widen = may_widen
-        self._closed = False
-        self._lock = threading.RLock()
-        self.plans: OrderedDict[Request, Plan] = OrderedDict()
-        """The least recently used comes first."""
-        self._use(backend)
+    def __init__(self, model: Model, device: str, precision: str, may_widen: bool) -> None:
+        """`may_widen` lets it go on in fp32 once a value has overflowed fp16."""
+        self.model = model
+        backend, self.device = backends.open_backend(device, precision)
+        self.planner = Planner(model, backend, self.device.id, may_widen)
+        self._largest_batches: dict[tuple[Form, ...], int] = {}
+        """For the shapes of which a larger batch did not fit in memory."""
 
-    def attempt(self, request: Request, action: Callable[[Plan], Result]) -> Result:
-        """What `action` makes of the plan for `request`."""
-        tried: tuple[type[Exception], ...] = ()
-        while True:
-            backend = self.backend
+    @property
+    def precision(self) -> str:
+        return self.planner.backend.precision
+
+    def segment(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Segment:
+        """The first segment of a run, compiled."""
+        return self.planner.attempt(Request(self._examine(feed)[0], self.wanted(outputs)), lambda segment: segment)
+
+    def run(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Arrays:
+        forms, arrays = self._examine(feed)
+        request = Request(forms, self.wanted(outputs))
+        return self._finish(self._run_segment(request, [[x] for x in arrays])[0], request.outputs)
+
+    def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
+        wanted = self.wanted(outputs)
+        groups: dict[tuple[Form, ...], dict[int, list[Array]]] = {}
+        for index, feed in enumerate(feeds):
+            forms, arrays = self._examine(feed)
+            groups.setdefault(forms, {})[index] = arrays
+        results: dict[int, Arrays] = {}
+        for forms, samples in groups.items():
+            results.update(zip(samples, self._run_group(forms, wanted, list(samples.values())), strict=True))
+        return [self._finish(results[index], wanted) for index in range(len(results))]
+
+    def wanted(self, outputs: Iterable[Any] | None) -> tuple[Output, ...]:
+        """`outputs` checked, and without repeats. None stands for the model's own."""
+        if outputs is None:
+            return self.model.outputs
+        return tuple(dict.fromkeys(map(self._output, [outputs] if isinstance(outputs, str) else outputs)))
+
+    def _run_segment(self, request: Request, inputs: Sequence[Sequence[Array]]) -> list[Arrays]:
+        return self.planner.attempt(request, lambda segment: segment.run(inputs))
+
+    def _run_group(
+        self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[Array]]
+    ) -> list[Arrays]:
+        """As one batch if the model and the memory allow it, and else in smaller ones."""
+        size = self._largest_batches.get(forms, len(samples))
+        if size >= len(samples):
+            request, inputs = Request(forms, wanted, len(samples)), list(zip(*samples, strict=True))
             try:
-                return action(self._plan(request))
-            except PrecisionError as error:
-                if not self._may_widen or PrecisionError in tried:
-                    raise PrecisionError(f"{error}: use the precision auto or fp32. {_ADVICE}") from None
-                tried += (PrecisionError,)
-                self._replace(backend, "fp32", f"{error}, so the model runs in fp32 from now on. {_ADVICE}")
-            except DeviceLostError as error:
-                if DeviceLostError in tried:
+                return self._run_segment(request, inputs)
+            except (BatchError, OutOfMemoryError) as error:
+                if len(samples) == 1:
                     raise
-                tried += (DeviceLostError,)
-                self._replace(backend, backend.precision, f"{error}; it was opened again")
-            except (OutOfMemoryError, MemoryError) as error:
-                self.forget_plans()
-                if OutOfMemoryError in tried:
-                    raise OutOfMemoryError(str(error) or "the host is out of memory") from None
-                tried += (OutOfMemoryError,)
+                size = 1
+                if isinstance(error, OutOfMemoryError):
+                    size = self._largest_batches[forms] = (len(samples) + 1) // 2
+        parts = [samples[start : start + size] for start in range(0, len(samples), size)]
+        return [result for part in parts for result in self._run_group(forms, wanted, part)]
 
-    def forget_plans(self) -> None:
-        """Their memory is freed as soon as no run is using it."""
-        with self._lock:
-            self.plans.clear()
+    def _finish(self, blobs: Arrays, outputs: tuple[Output, ...]) -> Arrays:
+        """Run one sample through the segments that follow host layers. Where such a layer found nothing, so do they."""
+        while missing := [x for x in outputs if x not in blobs]:
+            known = {blob: array for blob, array in blobs.items() if isinstance(blob, str)}
+            empty = self.model.downstream(blob for blob, array in known.items() if not array.size)
+            blobs |= {x: np.zeros(0, np.float32) for x in missing if blob_of(x) in empty}
+            if rest := tuple(x for x in missing if x not in blobs):
+                forms, arrays = self._examine(known)
+                blobs = self._run_segment(Request(forms, rest), [[x] for x in arrays])[0] | blobs
+        return {x: blobs[x] for x in outputs}
 
-    def close(self) -> None:
-        self._closed = True
-        self.forget_plans()
+    def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[Array]]:
+        if not isinstance(feed, Mapping):
+            example = f"{{{next(iter(self.model.inputs))!r}: array}}" if self.model.inputs else "{}"
+            raise InputError(f"the feed must map blob names to arrays, such as {example}")
+        forms, arrays = [], []
+        for name, value in feed.items():
+            form, array = examine(self.model.blob(name, "input"), value)
+            if array.size:
+                forms.append(form)
+                arrays.append(array)
+        return tuple(forms), arrays
 
-    def _plan(self, request: Request) -> Plan:
-        try:  # Without the lock, so that no run waits while another thread compiles.
-            self.plans.move_to_end(request)
-            return self.plans[request]
-        except KeyError:
-            pass
-        with self._lock:
-            if self._closed:
-                raise InputError("the model was closed; load it again")
-            plan = self.plans.get(request) or Plan(self._model, request, self.backend, self.passes)
-            self.plans[request] = plan
-            if len(self.plans) > _MAX_PLANS:
-                self.plans.popitem(last=False)
-            return plan
-
-    def _replace(self, failed: Backend, precision: str, why: str) -> None:
-        """Of several threads that meet the same failure, only the first has anything to do."""
-        with self._lock:
-            if self.backend is failed:
-                self.plans.clear()
-                self._use(backends.open_backend(self._device, precision)[0])
-                warnings.warn(why, RuntimeWarning, stacklevel=4)
-
-    def _use(self, backend: Backend) -> None:
-        self.passes = passes.pipeline(cpu.evaluate, backend.expand)
-        self.backend = backend
+    def _output(self, wanted: Any) -> Output:
+        if isinstance(wanted, AsPixels):
+            self.model.blob(wanted.blob, "output")
+            return wanted
+        return self.model.blob(wanted, "output")

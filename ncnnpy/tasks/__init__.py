@@ -1,6 +1,5 @@
 """Pictures in, answers out. Only `Predictor` and its results are public, under the names that `ncnnpy` exports.
 
-`predictor` joins the pieces. `settings` come from flags, a `card` or an export's `metadata`; a `probe` of the graph
-and the `settings` fill in what they leave open. `pictures` are read and fitted, a `runner` runs the model on them, and
-a `task` turns the output arrays into a `result`.
+`task_runner` takes the `inputs` and picks a `task`. The task has `model_runner` run the model, and turns the outputs
+into a `result`. `shape_probe` reads from the graph what the settings leave open.
 """

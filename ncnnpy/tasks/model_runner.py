@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
@@ -13,7 +14,7 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import DeviceError, InputError
 from ncnnpy.graph.node import Shape
-from ncnnpy.net import Net
+from ncnnpy.net import Net, engine_of
 from ncnnpy.pictures.fitting import with_channels
 from ncnnpy.runtime.feeds import Pixels
 from ncnnpy.settings.resolved import ResolvedSettings
@@ -22,6 +23,9 @@ from ncnnpy.tasks.shape_probe import ShapeProbe, endings, first_channels
 
 Outputs = Mapping[str, Array]
 Progress = Callable[[int, int], None]
+
+IN_FLIGHT = 2
+"""While one run computes, another is filled and submitted. Each has memory of its own on the device."""
 
 
 @dataclass(frozen=True)
@@ -44,10 +48,11 @@ class ModelRunner:
         self.memory = memory
         """The cap on device memory, in bytes."""
         self.progress = progress
-        self.batcher: Callable[[Mapping[str, Any], Sequence[Any]], dict[Any, Array]] = net.run
-        """A job puts one here that gathers its threads' runs into batches."""
-        self.outputs = [net._blob(settings.given.blob, "output")] if settings.given.blob else net.outputs
-        self.endings = {blob: endings(net._model, blob) for blob in self.outputs}
+        self.engine = engine_of(net)
+        model = self.engine.model
+        self.outputs = [model.blob(settings.given.blob, "output")] if settings.given.blob else net.outputs
+        self.endings = {blob: endings(model, blob) for blob in self.outputs}
+        self._seats = threading.Semaphore(1 if memory else IN_FLIGHT)
         self.plan_seconds = self.run_seconds = 0.0
 
     @cached_property
@@ -61,12 +66,12 @@ class ModelRunner:
         return self.net.inputs[0]
 
     def pixel(self, blob: str) -> Pixel:
-        gray = first_channels(self.net._model, blob) == 1
+        gray = first_channels(self.engine.model, blob) == 1
         return self.settings.settle("pixel", Pixel.GRAY if gray else Pixel.RGB)
 
     @cached_property
     def probe(self) -> ShapeProbe:
-        return ShapeProbe(self.net._model, self.input, self.pixel(self.input).channels, self.outputs)
+        return ShapeProbe(self.engine.model, self.input, self.pixel(self.input).channels, self.outputs)
 
     @cached_property
     def graph_size(self) -> Size | None:
@@ -130,14 +135,15 @@ class ModelRunner:
                 f"the model needs {needed:,} bytes on the device, and --memory allows {self.memory:,}"
             )
         planned = time.perf_counter()
-        arrays = self.batcher(feed, outputs or self.outputs)
+        with self._seats:
+            arrays = self.engine.run(feed, outputs or self.outputs)
         self.plan_seconds += planned - started
         self.run_seconds += time.perf_counter() - planned
         return arrays
 
     def forget_plans(self) -> None:
         """Give back the device memory that earlier sizes hold."""
-        self.net._engine.forget_plans()
+        self.engine.planner.forget()
 
 
 class OverBudgetError(DeviceError):

@@ -2,38 +2,16 @@
 
 from __future__ import annotations
 
-import difflib
 import logging
 import os
-import threading
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-from ncnnpy.errors import InputError
-from ncnnpy.net import Net, load
-from ncnnpy.pictures.picture import Picture
-from ncnnpy.settings.card import card_path, write_card
-from ncnnpy.settings.labels import labels_from
-from ncnnpy.settings.locate import find_param, known_settings
-from ncnnpy.settings.resolved import ResolvedSettings
-from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
-from ncnnpy.tasks.classify import Classify
-from ncnnpy.tasks.detection.detect import Detect
-from ncnnpy.tasks.detection.obb import Oriented
-from ncnnpy.tasks.detection.pose import Pose
-from ncnnpy.tasks.detection.segment import Segment
-from ncnnpy.tasks.embed import EmbedVector
-from ncnnpy.tasks.image.image import Paint
-from ncnnpy.tasks.inputs import Source, take
-from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout
-from ncnnpy.tasks.raw import Raw
+from ncnnpy.net import Net
+from ncnnpy.tasks.inputs import Source
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Task
-from ncnnpy.tasks.text import ReadText
-
-# Where no setting names the task, the first that suits the outputs is taken.
-TASKS: tuple[type[Task], ...] = (Classify, ReadText, Detect, Pose, Oriented, Segment, Paint, EmbedVector, Raw)
+from ncnnpy.tasks.task_runner import TaskRunner
 
 
 class Predictor:
@@ -56,92 +34,19 @@ class Predictor:
         progress: Callable[[int, int], None] | None = None,
         **settings: Any,
     ) -> None:
-        given = Settings(**{name: _setting(name, value) for name, value in settings.items()})
-        cap = None if memory is None else parse_bytes(str(memory))
-        self._param = None
-        if not isinstance(model, Net):
-            self._param = find_param(Path(model))
-            given = given.over(known_settings(self._param))
-            model = load(self._param, device=device, precision=precision, keep_fp32=given.keep_fp32 or ())
-        elif given.keep_fp32:
-            raise InputError("keep_fp32 cannot change a Net that is loaded: pass it to ncnnpy.load")
-        self.net = model
-        self._settings = ResolvedSettings(given, note or logging.getLogger("ncnnpy").warning)
-        self._runner = ModelRunner(model, self._settings, cap, progress)
-        self._tasks = {task.name: task(self._runner) for task in TASKS}
-        self._lock = threading.Lock()
+        note = note or logging.getLogger("ncnnpy").warning
+        self._tasks = TaskRunner(
+            model, device=device, precision=precision, memory=memory, note=note, progress=progress, **settings
+        )
+        self.net = self._tasks.net
 
     def __call__(self, source: Source) -> Result:
         """The result for a picture: a path, a Pillow image, or an (h, w, c) array of RGB in uint8 or uint16.
 
         Arrays that are ready for the model come as a .npy or .npz file, or in a mapping from the inputs' names.
         """
-        return self._predict(source)
+        return self._tasks.predict(source)
 
     def save_card(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the settings, with the guesses so far, as a model card: by default the one beside the model."""
-        if path is None and self._param is None:
-            raise InputError("a Net does not know its file: give the path of the card")
-        file = card_path(self._param) if path is None and self._param else Path(path or "")
-        write_card(self._settings.settled, file)
-        return file
-
-    def _predict(self, source: Source, keep_outputs: bool = False) -> Result:
-        """`keep_outputs` asks for the model's own arrays even where the task would make only a picture."""
-        taken = take(source, self._runner)
-        with self._lock:
-            return self._answer(taken, source, keep_outputs)
-
-    def _answer(self, taken: Picture | dict[str, Any], source: Source, keep_outputs: bool) -> Result:
-        """Threads may share this once a first input has settled the guesses. Each run takes device memory."""
-        try:
-            if not isinstance(taken, Picture):
-                outputs = self._runner.run(taken)
-                return self._task(lambda: self._runner.layout_of(outputs), settle=False).decode(outputs, None)
-            task = self._task(self._runner.layout, settle=True)
-            if keep_outputs and task.name is TaskName.IMAGE:
-                task = self._tasks[TaskName.RAW]
-            if task.name is not TaskName.IMAGE and taken.is_transparent:
-                name = source if isinstance(source, str | os.PathLike) else "the picture"
-                self._settings.remark(f"{name} has transparent pixels: the model sees the colours under them")
-            return task.run(taken)
-        finally:
-            self._settings.state()
-
-    def _feed(self, source: Source) -> dict[str, Any]:
-        """What the model is fed for `source`, if it runs in one piece."""
-        taken, runner = take(source, self._runner), self._runner
-        if isinstance(taken, Picture):
-            pixels, _ = self._task(runner.layout, settle=True).fitted(taken)
-            taken = {runner.input: runner.feed(pixels)}
-        self._settings.state()
-        return taken
-
-    def _task(self, layout: Callable[[], OutputLayout], settle: bool) -> Task:
-        """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""
-        if name := self._settings.settled.task if settle else self._settings.given.task:
-            return self._tasks[name]
-        seen = layout()
-        name = next((task.name for task in TASKS if task.suits(seen)), TaskName.RAW)
-        why = "from the outputs"
-        if name is TaskName.RAW:
-            why = f"the outputs suit no other; the choices are {', '.join(task.value for task in TaskName)}"
-        if settle:
-            self._settings.settle("task", name, why)
-        else:
-            self._settings.assume(f"--task {name.value} ({why})")
-        return self._tasks[name]
-
-
-def _setting(name: str, value: Any) -> Any:
-    known = [*PARSERS, "labels"]
-    if name not in known:
-        nearest = difflib.get_close_matches(name, known, n=1)
-        hint = f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(known)}"
-        raise InputError(f"there is no setting {name!r}: {hint}")
-    if value is None:
-        return None
-    try:
-        return labels_from(value, "the list of labels") if name == "labels" else parse_value(name, value)
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from error
+        return self._tasks.save_card(path)

@@ -62,3 +62,15 @@ class Result:
         canvas = Canvas(self._picture)
         self._paint(canvas)
         return canvas.finish()
+
+
+# What commands and jobs need of a result. As members of `Result` these would be public.
+
+
+def table_of(result: Result) -> list[tuple[str, ...]]:
+    return result._rows()  # noqa: SLF001
+
+
+def picture_of(result: Result) -> Picture:
+    """What `draw` gives, at its full depth."""
+    return result._drawn()  # noqa: SLF001

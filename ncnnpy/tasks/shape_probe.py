@@ -11,7 +11,7 @@ from ncnnpy.graph.node import Graph, Shape
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime.feeds import Form
-from ncnnpy.runtime.plan import Request, lower_request
+from ncnnpy.runtime.request import Request, lower_request
 from ncnnpy.settings.settings import MAX_SIDE, Size
 
 # Every usual stride and patch size divides this side.

@@ -8,6 +8,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.laps import lap
 from ncnnpy.vk.api import Handle, Struct, array, call, create, struct, vk
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import Buffer, release_with
@@ -82,7 +83,8 @@ class Commands:
         pipeline = bindings = None
         for count, launch in enumerate(launches, 1):
             if launch.starts_submit:
-                self._earlier_work.append(self.finish()._work)
+                self.finish()
+                self._earlier_work.append(self._work)
                 self._begin()
                 buffer, pipeline, bindings = self._buffer, None, None
             if launch.after_barrier or timed:
@@ -162,10 +164,16 @@ class Commands:
     def run(self) -> None:
         try:
             self.submit()
+            lap("submit")
             self.wait()
+            lap("wait")
         except KeyboardInterrupt:  # It can also come between the two.
             _abandoned.add(self)
             raise
+
+    @property
+    def is_busy(self) -> bool:
+        return self._device.is_busy(self._fences)
 
     def seconds(self) -> Array:
         """How long each timed dispatch took in the last run."""
@@ -193,4 +201,4 @@ _abandoned: set[Commands] = set()
 
 def release_abandoned() -> None:
     """Let go of those that have ended."""
-    _abandoned.difference_update([x for x in _abandoned.copy() if not x._device.is_busy(x._fences)])
+    _abandoned.difference_update([x for x in _abandoned.copy() if not x.is_busy])

@@ -17,7 +17,7 @@ from tests.wheel import assert_close
 
 def with_limits(network, precision="fp32", **limits):
     net = network.load("vulkan", precision)
-    backend = net._engine.backend
+    backend = net._engine.planner.backend
     backend.target = replace(backend.target, limits=replace(backend.target.limits, **limits))
     backend._store._page_limit = backend.target.limits.binding_bytes
     return net
@@ -28,8 +28,8 @@ def checked(net, network):
     results = net.run(network.feed, network.outputs)
     for blob, want in network.expected().items():
         assert_close(results[blob], want, net.precision)
-    linked = net.plan(network.feed, network.outputs)._program.linked
-    hazards.check_limits(linked.schedule, linked.steps, net._engine.backend.target.limits)
+    linked = net.plan(network.feed, network.outputs)._programs[0].linked
+    hazards.check_limits(linked.schedule, linked.steps, net._engine.planner.backend.target.limits)
     hazards.check_accesses(linked.schedule, linked.steps)
     return linked
 
@@ -80,5 +80,5 @@ def test_a_tensor_larger_than_one_binding_is_refused():
 def test_the_portable_kernels_with_the_limits_of_a_raspberry_pi():
     network = networks.every_shader()
     net = network.load("vulkan", "fp16-storage")
-    net._engine.backend.target = Target(Limits(), fp16=True)
+    net._engine.planner.backend.target = Target(Limits(), fp16=True)
     assert not any("matrix" in x.shader for x in checked(net, network).schedule.dispatches)

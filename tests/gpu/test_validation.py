@@ -27,13 +27,13 @@ def run_every_shader():
     ]:
         net = network.load("vulkan", precision)
         if tile:
-            net._engine.backend.target = with_tile(network, net._engine.backend.target, tile)
+            net._engine.planner.backend.target = with_tile(network, net._engine.planner.backend.target, tile)
         for blob, want in network.expected().items():
             assert_close(net.run(network.feed, network.outputs)[blob], want, precision)
-        shaders |= {x.shader for x in net.plan(network.feed, network.outputs)._program.linked.schedule.dispatches}
-    if net._engine.backend.target.fragments:
+        shaders |= {x.shader for x in net.plan(network.feed, network.outputs)._programs[0].linked.schedule.dispatches}
+    if net._engine.planner.backend.target.fragments:
         shaders.add("probe")
-    device = net._engine.backend._context.device
+    device = net._engine.planner.backend._context.device
     del net
     gc.collect()
     os.write(1, " ".join([*sorted(shaders), MISTAKE]).encode())

@@ -5,7 +5,7 @@ from ncnnpy.graph import passes
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import read_model
 from ncnnpy.runtime.feeds import examine
-from ncnnpy.runtime.plan import Request, blob_of, lower_request
+from ncnnpy.runtime.request import Request, blob_of, lower_request
 from tests.graph.verifier import verify
 
 
@@ -46,5 +46,5 @@ def optimised(network, without=(), expand=unchanged, batch=1):
 
 def load(network, target=("cpu", "fp32"), without=()):
     net = network.load(*target)
-    net._engine.passes = pipeline(net._engine.backend.expand, without)
+    net._engine.planner.passes = pipeline(net._engine.planner.backend.expand, without)
     return net

@@ -8,6 +8,7 @@ import pytest
 
 import ncnnpy
 from ncnnpy.commands.common.progress import JobBar
+from ncnnpy.runtime.engine import Engine
 from tests.jobs.running import DIGITS, UPSCALER, assert_same_pictures, names, parsed, pictures, pixels, run
 
 
@@ -84,8 +85,8 @@ def test_mixed_sizes_come_back_in_order_and_as_they_would_alone():
 
 
 def test_a_list_of_devices_shares_the_work(monkeypatch):
-    used, run_batch = set(), ncnnpy.Net.run_batch
-    monkeypatch.setattr(ncnnpy.Net, "run_batch", lambda net, *rest: used.add(net.device.id) or run_batch(net, *rest))
+    used, usual = set(), Engine.run
+    monkeypatch.setattr(Engine, "run", lambda engine, *rest: used.add(engine.device.id) or usual(engine, *rest))
     run(UPSCALER, "in", "--recursive", "-o", "both", "--device", "cpu,vulkan", "--threads", "1")
     assert used == {"cpu", "vulkan:0"}
     run(UPSCALER, "in", "--recursive", "-o", "one")

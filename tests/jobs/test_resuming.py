@@ -6,9 +6,9 @@ from pathlib import Path
 import pytest
 
 from ncnnpy.files import atomic_write, sweep
-from ncnnpy.jobs.local import Station
+from ncnnpy.jobs import local
 from ncnnpy.jobs.work import Order, ahead
-from ncnnpy.tasks.predictor import Predictor
+from ncnnpy.tasks.task_runner import TaskRunner
 from tests.jobs import running
 from tests.jobs.running import DIGITS, UPSCALER, editions, names, parsed, pictures, pixels, run
 
@@ -64,9 +64,9 @@ def test_other_weights_or_another_card_make_all_again():
 def test_a_change_of_settings_that_stopped_part_way_goes_on(monkeypatch):
     pictures("in/a.png", "in/b.png")
     remade("in")
-    fulfil = Station.fulfil
+    fulfil = local.fulfil
     with monkeypatch.context() as patch:
-        patch.setattr(Station, "fulfil", lambda self, x: fulfil(self, x) if x.source.stem == "a" else 1 / 0)
+        patch.setattr(local, "fulfil", lambda self, x: fulfil(self, x) if x.source.stem == "a" else 1 / 0)
         with pytest.raises(ZeroDivisionError):
             remade("in", "--scale", "3")
     assert remade("in", "--scale", "3") == ["b.png"]
@@ -86,9 +86,9 @@ def test_a_torn_record_is_read_and_a_newer_one_refused():
 
 def test_an_order_that_comes_twice_writes_once():
     pictures("a.png")
-    station, order = Station(Predictor(UPSCALER, device="cpu")), Order(Path("a.png"), Path("out/a.png"))
-    first, made = station.fulfil(order), editions("out")
-    assert station.fulfil(order) == first
+    predictor, order = TaskRunner(UPSCALER, device="cpu", note=print), Order(Path("a.png"), Path("out/a.png"))
+    first, made = local.fulfil(predictor, order), editions("out")
+    assert local.fulfil(predictor, order) == first
     assert editions("out") == made != {}
 
 

@@ -51,7 +51,7 @@ def test_a_batch_is_halved_until_it_fits(net, driver):
     samples = [np.full(1024, -i) for i in range(9)]
     results = net.run_batch([{"in": x} for x in samples])
     np.testing.assert_array_equal([result["out"] for result in results], np.abs(samples))
-    assert max(request.batch for request in net._engine.plans) == 3
+    assert max(request.batch for request in net._engine.planner.segments) == 3
 
 
 def test_the_host_running_out_of_memory(monkeypatch):
@@ -70,7 +70,7 @@ def test_every_model_goes_on_after_the_device_is_lost(net, driver):
     for each in (net, other):
         with pytest.warns(RuntimeWarning, match="lost.*opened again"):
             assert_right(each)
-    assert net._engine.backend._context is other._engine.backend._context
+    assert net._engine.planner.backend._context is other._engine.planner.backend._context
 
 
 @pytest.mark.filterwarnings("ignore:the device")
@@ -78,7 +78,7 @@ def test_a_device_is_opened_again_only_once_and_the_lost_one_is_destroyed(net, d
     driver.fail("vkQueueSubmit", DEVICE_LOST, times=2)
     with pytest.raises(ncnnpy.DeviceError, match="lost"):
         net.run({"in": X})
-    lost = weakref.ref(net._engine.backend._context.device)
+    lost = weakref.ref(net._engine.planner.backend._context.device)
     assert_right(net)
     gc.collect()
     assert lost() is None

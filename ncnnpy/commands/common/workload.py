@@ -14,6 +14,7 @@ from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.program import GpuProgram
+from ncnnpy.net import engine_of
 from ncnnpy.settings.locate import find_param, known_settings
 from ncnnpy.settings.settings import Settings
 from ncnnpy.zoo.catalog import locate
@@ -42,7 +43,8 @@ class Workload:
         self.model = model
         given = Settings(**settings).over(known_settings(param))
         self.net = options.load_net(param, device, precision, seed, given.keep_fp32)
-        if not isinstance(backend := self.net._engine.backend, GpuBackend):
+        self.engine = engine_of(self.net)
+        if not isinstance(backend := self.engine.planner.backend, GpuBackend):
             raise DeviceError("this command times a Vulkan device's kernels; `ncnnpy bench` times the CPU")
         self.backend = backend
         self.shapes = input_shapes(self.net.declared_shapes, given)
@@ -52,8 +54,8 @@ class Workload:
 
     def link(self) -> Linked:
         """Plan anew, for the back end's target as it now is."""
-        self.net._engine.forget_plans()
-        program = self.net.plan(self.feed)._program
+        self.engine.planner.forget()
+        program = self.engine.segment(self.feed).program
         assert isinstance(program, GpuProgram)
         return program.linked
 

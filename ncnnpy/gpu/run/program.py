@@ -18,6 +18,7 @@ from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.layout import Layout, Place
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.transfer import fill
+from ncnnpy.laps import lap
 from ncnnpy.vk.api import DeviceLostError, OutOfMemoryError
 from ncnnpy.vk.commands import Commands
 from ncnnpy.vk.device import Device
@@ -88,12 +89,16 @@ class Slot:
 
     def run(self, inputs: Sequence[Sequence[Array]]) -> tuple[list[Array], bool]:
         """The results, and whether a value overflowed fp16 on the way."""
+        lap("find the plan")
         for target, samples in zip(self.inputs, inputs, strict=True):
             fill(target, samples)
+        lap("copy in")
         self._overflowed[0] = 0
         landing, lend = self._landing() if self._lends else (self._landings[0], False)
         landing.run()
-        return landing.lend() if lend else [array.copy() for array in landing.outputs], bool(self._overflowed[0])
+        results = landing.lend() if lend else [array.copy() for array in landing.outputs]
+        lap("copy out")
+        return results, bool(self._overflowed[0])
 
     def _landing(self) -> tuple[Landing, bool]:
         """A landing that no earlier result uses, and whether it may be lent. The last one never is."""

@@ -44,7 +44,7 @@ def _real(name: str) -> _Function:
     return _Function(1, getattr(math, name))
 
 
-_FUNCTIONS = {
+FUNCTIONS = {
     "+": _Function(2, operator.add),
     "-": _Function(2, operator.sub),
     "*": _Function(2, operator.mul),
@@ -92,7 +92,7 @@ def evaluate(text: str, shapes: Sequence[Shape], batches: Sequence[int] = ()) ->
     stack: list[float] = []
     try:
         for token in reversed(_tokens(text)):
-            if function := _FUNCTIONS.get(token):
+            if function := FUNCTIONS.get(token):
                 stack.append(_narrow(function.compute(*(stack.pop() for _ in range(function.arity)))))
             elif _REFERENCE.fullmatch(token):
                 stack.append(_length(int(token[0]), token[1], shapes, batches))
@@ -118,8 +118,8 @@ def _tokens(text: str) -> list[str]:
         raise ValueError(f"an expression has 1 to {_MAX_TOKENS} terms, not {len(tokens)}")
     values = 0
     for token in reversed(tokens):
-        if token in _FUNCTIONS:
-            values -= _FUNCTIONS[token].arity
+        if token in FUNCTIONS:
+            values -= FUNCTIONS[token].arity
         elif not (_REFERENCE.fullmatch(token) or _NUMBER.match(token)):
             raise ValueError(f"the expression {text!r} has the unknown term {token!r}")
         if values < 0:

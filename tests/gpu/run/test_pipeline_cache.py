@@ -14,7 +14,7 @@ def run_with_cache(monkeypatch):
     def run(folder):
         network = Network([line("AbsVal", "in", "out")], {"in": np.float32([-1, 2, -3])})
         net = network.load("vulkan")
-        context = net._engine.backend._context
+        context = net._engine.planner.backend._context
         monkeypatch.setattr(context, "pipelines", Pipelines(context.device, folder))
         assert net.run(network.feed)["out"].tolist() == [1, 2, 3]
 

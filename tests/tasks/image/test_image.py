@@ -108,7 +108,7 @@ def test_the_cap_on_memory_holds_across_sizes(tmp_path):
     predict = predictor(model, device="vulkan", precision="fp32", memory=cap)
     for pixels in (noise(120, 150), noise(90, 200), noise(60, 60)):
         assert np.abs(predict(pixels).array.astype(int) - predictor(model)(pixels).array).max() <= 1
-        assert 0 < sum(plan.device_bytes for plan in predict.net._engine.plans.values()) <= cap
+        assert 0 < sum(x.program.device_bytes for x in predict.net._engine.planner.segments.values()) <= cap
     with pytest.raises(ncnnpy.DeviceError, match="--memory allows 100"):
         predictor(model, device="vulkan", precision="fp32", memory=100)(noise(60, 60))
 
@@ -116,14 +116,14 @@ def test_the_cap_on_memory_holds_across_sizes(tmp_path):
 @pytest.mark.parametrize("most_pixels", [500, 0])
 def test_running_out_of_memory_leads_to_smaller_tiles(double, monkeypatch, most_pixels):
     predict = predictor(double, range=(0, 1))
-    run = predict.net.run
+    run = predict.net._engine.run
 
     def short_of_memory(feed, outputs):
         if feed["in"].array[:, :, 0].size > most_pixels:
             raise OutOfMemoryError("out of memory")
         return run(feed, outputs)
 
-    monkeypatch.setattr(predict._runner, "runner", short_of_memory)
+    monkeypatch.setattr(predict.net._engine, "run", short_of_memory)
     if most_pixels:
         np.testing.assert_array_equal(predict(noise(50, 60)).array, doubled(noise(50, 60)))
     else:

@@ -56,7 +56,7 @@ def test_a_tile_gives_the_wheels_answer(precision, tile, shader, monkeypatch):
 def test_threads_share_a_row(layer, shape):
     network = Network([layer], {"x": uniform(seeded(shape), shape)})
     net = network.load("vulkan", "fp32")
-    target = net._engine.backend.target
-    net._engine.backend.target = replace(target, limits=replace(target.limits, software=False, cores=64))
+    target = net._engine.planner.backend.target
+    net._engine.planner.backend.target = replace(target, limits=replace(target.limits, software=False, cores=64))
     rows = [d for d in checked(net, network).schedule.dispatches if d.shader == "reduce"]
     assert any(" 1 lanes" not in dispatch.note for dispatch in rows)

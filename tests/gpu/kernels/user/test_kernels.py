@@ -59,7 +59,11 @@ def validated_run():
         test_every_kind_of_binding(precision)
     gc.collect()
     os.write(1, b"A mistake on purpose:")
-    create("Fence", net_of(doubled)._engine.backend._context.device.handle, struct("FenceCreateInfo", flags=1 << 20))
+    create(
+        "Fence",
+        net_of(doubled)._engine.planner.backend._context.device.handle,
+        struct("FenceCreateInfo", flags=1 << 20),
+    )
 
 
 def test_the_validation_layer_is_silent():
@@ -89,14 +93,14 @@ def test_kernels_between_convolutions_in_a_batch(precision):
 
 def test_a_kernel_waits_for_its_operand_and_is_waited_for():
     """lavapipe runs dispatches in order, so only the schedule can show a missing barrier."""
-    levels = net_of(doubled).plan({"x": X})._program.linked.schedule.levels
+    levels = net_of(doubled).plan({"x": X})._programs[0].linked.schedule.levels
     assert [[dispatch.shader for dispatch in level] for level in levels][-3:] == [["map"], ["kernel"], ["map"]]
 
 
 def test_each_result_of_a_kernel_is_waited_for():
     kernel = Kernel(from_a_to_b("b[i] = 1; c[i] = 2;", more="layout(binding = 2) buffer C { float c[]; };"))
     net = net_of(lambda x: kernel(None, Out([8]), Out([8])), "b c")
-    first, second, *_ = net.plan({"x": X})._program.linked.schedule.levels
+    first, second, *_ = net.plan({"x": X})._programs[0].linked.schedule.levels
     assert ([x.shader for x in first], [x.shader for x in second]) == (["kernel"], ["map", "map"])
     assert [x.tolist() for x in net.run({"x": X}).values()] == [[1] * 8, [2] * 8]
 
@@ -181,7 +185,7 @@ def test_bad_calls_are_refused(lower, message):
 def test_a_missing_feature_is_named(options, lacking, message):
     kernel = Kernel(from_a_to_b("buffer_st1(b, i, buffer_ld1(a, i) * afp(2));"), **options)
     net = net_of(lambda x: kernel(In(x), Out(x.shape)))
-    target = net._engine.backend.target
-    net._engine.backend.target = replace(target, limits=replace(target.limits, **lacking))
+    target = net._engine.planner.backend.target
+    net._engine.planner.backend.target = replace(target, limits=replace(target.limits, **lacking))
     with pytest.raises(ncnnpy.DeviceError, match=message):
         net.run({"x": X})

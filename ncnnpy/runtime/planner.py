@@ -1,0 +1,102 @@
+"""A model's compiled segments on a back end, and getting over what goes wrong as they are made and run.
+
+Each kind of failure has one remedy, which a call tries once:
+
+    fp16 overflowed   go on in fp32, if the precision was left to "auto"
+    out of memory     drop the cached segments
+    device lost       open the device again
+"""
+
+from __future__ import annotations
+
+import threading
+import warnings
+from collections import OrderedDict
+from collections.abc import Callable
+from typing import TypeVar
+
+from ncnnpy import cpu
+from ncnnpy.errors import InputError, PrecisionError
+from ncnnpy.graph import passes
+from ncnnpy.layers.model import Model
+from ncnnpy.runtime import backends
+from ncnnpy.runtime.backends import Backend
+from ncnnpy.runtime.request import Request
+from ncnnpy.runtime.segment import Segment
+from ncnnpy.vk.api import DeviceLostError, OutOfMemoryError
+
+Result = TypeVar("Result")
+
+_MAX_SEGMENTS = 16
+_ADVICE = "`ncnnpy verify` finds the layers to keep in fp32"
+
+
+class Planner:
+    def __init__(self, model: Model, backend: Backend, device: str, may_widen: bool) -> None:
+        self._model = model
+        self._device = device
+        self._may_widen = may_widen
+        self._closed = False
+        self._lock = threading.RLock()
+        self.segments: OrderedDict[Request, Segment] = OrderedDict()
+        """The least recently used comes first."""
+        self._use(backend)
+
+    def attempt(self, request: Request, action: Callable[[Segment], Result]) -> Result:
+        """What `action` makes of the segment for `request`."""
+        tried: tuple[type[Exception], ...] = ()
+        while True:
+            backend = self.backend
+            try:
+                return action(self._segment(request))
+            except PrecisionError as error:
+                if not self._may_widen or PrecisionError in tried:
+                    raise PrecisionError(f"{error}: use the precision auto or fp32. {_ADVICE}") from None
+                tried += (PrecisionError,)
+                self._replace(backend, "fp32", f"{error}, so the model runs in fp32 from now on. {_ADVICE}")
+            except DeviceLostError as error:
+                if DeviceLostError in tried:
+                    raise
+                tried += (DeviceLostError,)
+                self._replace(backend, backend.precision, f"{error}; it was opened again")
+            except (OutOfMemoryError, MemoryError) as error:
+                self.forget()
+                if OutOfMemoryError in tried:
+                    raise OutOfMemoryError(str(error) or "the host is out of memory") from None
+                tried += (OutOfMemoryError,)
+
+    def forget(self) -> None:
+        """Their memory is freed as soon as no run is using it."""
+        with self._lock:
+            self.segments.clear()
+
+    def close(self) -> None:
+        self._closed = True
+        self.forget()
+
+    def _segment(self, request: Request) -> Segment:
+        try:  # Without the lock, so that no run waits while another thread compiles.
+            self.segments.move_to_end(request)
+            return self.segments[request]
+        except KeyError:
+            pass
+        with self._lock:
+            if self._closed:
+                raise InputError("the model was closed; load it again")
+            segment = self.segments.get(request) or Segment(self._model, request, self.backend, self.passes)
+            self.segments[request] = segment
+            if len(self.segments) > _MAX_SEGMENTS:
+                self.segments.popitem(last=False)
+            return segment
+
+    def _replace(self, failed: Backend, precision: str, why: str) -> None:
+        """Of several threads that meet the same failure, only the first has anything to do."""
+        with self._lock:
+            if self.backend is failed:
+                self.segments.clear()
+                self._use(backends.open_backend(self._device, precision)[0])
+                warnings.warn(why, RuntimeWarning, stacklevel=4)
+
+    def _use(self, backend: Backend) -> None:
+        self.passes = passes.pipeline(cpu.evaluate, backend.expand)
+        self.backend = backend

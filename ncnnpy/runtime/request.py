@@ -1,0 +1,58 @@
+"""What a run asks of a model, and the graph of primitives that answers it."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from ncnnpy.arrays import Array
+from ncnnpy.errors import ShapeError
+from ncnnpy.graph.build import BatchError
+from ncnnpy.graph.node import Graph, Node
+from ncnnpy.layers.base import Layer
+from ncnnpy.layers.common.axes import MAX_RANK
+from ncnnpy.layers.lowering import lower
+from ncnnpy.runtime.feeds import AsPixels, Form
+
+Output: TypeAlias = "str | AsPixels"
+Arrays: TypeAlias = "dict[Any, Array]"
+
+
+class Request(NamedTuple):
+    """What a plan is made for."""
+
+    forms: tuple[Form, ...]
+    outputs: tuple[Output, ...]
+    batch: int = 1
+
+
+def blob_of(output: Output) -> str:
+    return output if isinstance(output, str) else output.blob
+
+
+def lower_request(layers: Sequence[Layer], request: Request, wanted: Sequence[Output]) -> Graph:
+    """The graph of primitives. Inputs lose a leading axis of length 1 if the layers cannot take them with it."""
+    forms = [form.without_leading_one() if len(form.shape) > MAX_RANK else form for form in request.forms]
+    try:
+        return _lower(layers, forms, request.batch, wanted)
+    except ShapeError as error:
+        shorter = [form.without_leading_one() for form in forms]
+        if shorter == forms or isinstance(error, BatchError):
+            raise
+        try:
+            return _lower(layers, shorter, request.batch, wanted)
+        except ShapeError as second:
+            raise (second if any(len(form.shape) == MAX_RANK for form in forms) else error) from None
+
+
+def _lower(layers: Sequence[Layer], forms: Sequence[Form], batch: int, wanted: Sequence[Output]) -> Graph:
+    for form in forms:
+        if len(form.shape) > MAX_RANK:
+            raise ShapeError(f"input {form.blob!r} has the shape {form.shape}; a blob has at most {MAX_RANK} axes")
+    lowered = [form.lower(batch) for form in forms]
+    fed = {form.blob: blob for form, (_, blob) in zip(forms, lowered, strict=True)}
+    blobs = lower(layers, fed, [blob_of(x) for x in wanted])
+    if batch > 1 and any(blobs[blob_of(x)].batch not in (1, batch) for x in wanted):
+        raise BatchError("the model makes a batch of its own")
+    outputs: list[Node] = [blobs[x].node if isinstance(x, str) else x.lower(blobs[x.blob]) for x in wanted]
+    return Graph(tuple(source for source, _ in lowered), tuple(outputs))
