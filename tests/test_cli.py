@@ -1,6 +1,7 @@
 import json
 import os
 import re
+import shlex
 import shutil
 import subprocess
 import sys
@@ -13,6 +14,7 @@ from PIL import Image
 
 import ncnnpy
 from ncnnpy.cli import main
+from ncnnpy.commands.run import HEADINGS
 
 DIGITS = Path(__file__).parent.parent / "models/digits"
 DIGIT_MODEL, SEVEN = str(DIGITS / "digits.param"), str(DIGITS / "input.png")
@@ -217,3 +219,46 @@ def test_one_finished_input_is_told_in_the_singular():
     run("copy.param", "photo.png", "-o", "out/")
     again = run("copy.param", "photo.png", "-o", "out/")
     assert "1 input was finished before; --overwrite makes it again" in again.stderr
+
+
+def help_sections():
+    text = ncnnpy_command("run", "--help").stdout
+    return dict(re.findall(r"(?m)^(\S.*):\n((?:  .*\n)+)", text))
+
+
+def test_help_lists_each_option_once_under_a_heading():
+    flags = {heading: re.findall(r"(?m)^  (?:-\w, )?(--[\w-]+)", text) for heading, text in help_sections().items()}
+    declared = [x.opts[-1] for x in main.commands["run"].params if x.param_type_name == "option"]
+    assert [flag for group in flags.values() for flag in group] == [*declared, "--help"]
+    assert list(flags) == [*HEADINGS.values(), "Examples"]
+    assert "--conf" in flags["Boxes and poses"]
+    assert "--memory" in flags["Where it runs"]
+
+
+def test_help_ends_with_three_examples_that_parse():
+    lines = [shlex.split(line) for line in help_sections()["Examples"].splitlines() if "#" not in line]
+    assert [words[:2] for words in lines] == [["ncnnpy", "run"]] * 3
+    for words in lines:
+        assert len(main.commands["run"].make_context("run", words[2:]).params["inputs"]) == 1
+
+
+@pytest.mark.parametrize(
+    ("model", "flags", "on_terminal", "has_header"),
+    [
+        ("shapes", [], True, True),
+        ("shapes", [], False, False),
+        ("shapes", ["--json"], True, False),
+        ("shapes", ["--conf", "1"], True, False),
+        ("digits", [], True, False),
+    ],
+)
+def test_only_boxes_on_a_terminal_have_a_header(model, flags, on_terminal, has_header, capsys, monkeypatch):
+    folder = DIGITS.parent / model
+    arguments = [str(folder), str(folder / "input.png"), "--device", "cpu", *flags]
+    piped = run(*arguments).stdout.splitlines()
+    monkeypatch.setattr(sys.stdout, "isatty", lambda: on_terminal)
+    main(["run", *arguments], standalone_mode=False)
+    shown = capsys.readouterr().out.splitlines()
+    header = ["score class label left top right bottom"] * has_header
+    assert [line.split() for line in shown] == [line.split() for line in header + piped]
+    assert not piped[0].startswith("score")

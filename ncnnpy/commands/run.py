@@ -7,13 +7,32 @@ from typing import Any
 import click
 
 from ncnnpy.commands.common import options
+from ncnnpy.commands.common.help import GroupedCommand
 from ncnnpy.settings.locate import find_param
 from ncnnpy.settings.settings import HeadName, TaskName, parse_bytes, plain
 from ncnnpy.tasks.saving import SUFFIXES
 from ncnnpy.zoo.catalog import locate
 
+HEADINGS = {
+    "--size": "How the model takes a picture",
+    "--task": "How its outputs are read",
+    "--conf": "Boxes and poses",
+    "--range": "Pictures from pictures",
+    "--output": "What to write",
+    "--recursive": "Folders and clusters",
+    "--device": "Where it runs",
+    "--help": "Help",
+}
+EXAMPLES = {
+    "Draw what an Ultralytics export finds": "ncnnpy run yolo11n_ncnn_model photo.jpg -o found.png",
+    "Upscale a folder; if it is stopped, run it again to go on": "ncnnpy run upscaler.param frames/ -o large/",
+    "Say how a model takes its pixels, and save that for next time": (
+        "ncnnpy run model.param cat.png --size 227 --pixel bgr --norm 1 --save-card"
+    ),
+}
 
-@click.command()
+
+@click.command(cls=GroupedCommand, headings=HEADINGS, examples=EXAMPLES)
 @click.argument("model")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
 @options.size
@@ -32,7 +51,19 @@ from ncnnpy.zoo.catalog import locate
 @options.setting("range", "BLACK,WHITE|own", "The output values that become black and white.")
 @options.setting("scale", "FACTOR", "Resample the resulting picture to this many times the input's size.")
 @options.setting("tile", "N", "Work in tiles of up to N pixels a side, plus their overlap.")
-@options.parsed("memory", "BYTES", "Use at most this much device memory, as in 256M.", parse_bytes)
+@click.option("-o", "--output", metavar="PATH", help="Write a picture, a .npz, a folder of them, a .jsonl or a video.")
+@click.option(
+    "--format",
+    "extension",
+    type=click.Choice([suffix[1:] for suffix in SUFFIXES], case_sensitive=False),
+    help="The format of the files in that folder, or of stdout with -o -.",
+)
+@click.option("--save-card", is_flag=True, help="Write the settings into the model's card, for next time.")
+@options.as_json
+@click.option("--recursive", is_flag=True, help="Take the pictures in subfolders too.")
+@click.option("--overwrite", is_flag=True, help="Make again what an earlier run has finished.")
+@click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Pictures under way at once for each device.")
+@click.option("--scheduler", metavar="ADDRESS", help="Send the work to the workers of this Dask scheduler.")
 @click.option(
     "--device",
     default="auto",
@@ -42,19 +73,7 @@ from ncnnpy.zoo.catalog import locate
 )
 @options.precision
 @options.keep_fp32
-@click.option("-o", "--output", metavar="PATH", help="Write a picture, a .npz, a folder of them, a .jsonl or a video.")
-@click.option(
-    "--format",
-    "extension",
-    type=click.Choice([suffix[1:] for suffix in SUFFIXES], case_sensitive=False),
-    help="The format of the files in that folder, or of stdout with -o -.",
-)
-@click.option("--recursive", is_flag=True, help="Take the pictures in subfolders too.")
-@click.option("--overwrite", is_flag=True, help="Make again what an earlier run has finished.")
-@click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Pictures under way at once for each device.")
-@click.option("--scheduler", metavar="ADDRESS", help="Send the work to the workers of this Dask scheduler.")
-@click.option("--save-card", is_flag=True, help="Write the settings into the model's card, for next time.")
-@options.as_json
+@options.parsed("memory", "BYTES", "Use at most this much device memory, as in 256M.", parse_bytes)
 def run(model: str, inputs: tuple[str, ...], device: str, **flags: Any) -> None:
     """Run a model on pictures, arrays or a video.
 

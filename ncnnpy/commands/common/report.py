@@ -11,6 +11,8 @@ from ncnnpy.commands.common.progress import JobBar
 from ncnnpy.errors import Error
 from ncnnpy.jobs.work import Outcome
 
+BOX_HEADER = ("score", "class", "label", "left top right bottom")
+
 
 class RunReport:
     def __init__(self, as_json: bool) -> None:
@@ -45,7 +47,9 @@ class RunReport:
             self._make_way()
             if self._headings:
                 terminal.say(f"{name}:")
-            terminal.print_table(outcome.rows)
+            # A program that reads a pipe gets only the rows.
+            header = [BOX_HEADER] if answer.get("boxes") and sys.stdout.isatty() else []
+            terminal.print_table([*header, *outcome.rows])
         self._bar.advance(was_finished=not answer)
 
     def close(self) -> None:
