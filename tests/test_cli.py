@@ -262,3 +262,30 @@ def test_only_boxes_on_a_terminal_have_a_header(model, flags, on_terminal, has_h
     header = ["score class label left top right bottom"] * has_header
     assert [line.split() for line in shown] == [line.split() for line in header + piped]
     assert not piped[0].startswith("score")
+
+
+def written(result):
+    assert "wrote" not in result.stdout
+    return [line for line in result.stderr.splitlines() if line.startswith("wrote")]
+
+
+@pytest.mark.parametrize("output", ["new/out.png", "out.npz", "out.jsonl"])
+def test_a_success_names_its_file(output):
+    assert written(run("copy.param", "photo.png", "-o", output)) == [f"wrote {output}"]
+    assert Path(output).is_file()
+
+
+def test_a_folder_is_named_with_the_count_of_new_files():
+    shutil.copy("photo.png", "second.png")
+    shutil.copy("photo.png", "third.png")
+    Path("damaged.png").write_bytes(b"no picture")
+    assert written(run("copy.param", "photo.png", "-o", "out/")) == ["wrote 1 file into out/"]
+    assert written(run("copy.param", "*.png", "-o", "out/", status=1)) == ["wrote 2 files into out/"]
+    assert written(run("copy.param", "photo.png", "-o", "out/")) == []
+
+
+def test_no_file_is_named_if_none_is_written():
+    Path("damaged.png").write_bytes(b"no picture")
+    assert written(run("copy.param", "damaged.png", "-o", "out.png", status=1)) == []
+    assert written(run("copy.param", "photo.png")) == []
+    assert written(run("copy.param", "photo.png", "-o", "-")) == []

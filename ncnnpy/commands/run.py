@@ -81,10 +81,10 @@ def run(model: str, inputs: tuple[str, ...], device: str, **flags: Any) -> None:
     pattern, a .npy, a .npz, a video, or - for stdin; a model with several inputs takes NAME=FILE for each. Settings
     that no flag gives come from the model's card, then from an Ultralytics metadata.yaml, then from its graph.
     """
-    from ncnnpy.commands.running import Run
+    from ncnnpy.commands.job_runner import JobRunner
     from ncnnpy.jobs.spec import JobSpec
 
-    own = {name: flags.pop(name) for name in Run.FLAGS}
+    own = {name: flags.pop(name) for name in JobRunner.FLAGS}
     spec = JobSpec(find_param(locate(model)), device, {name: plain(value) for name, value in flags.items()})
-    if not Run(spec, **own).on(inputs):
+    if not JobRunner(spec, **own).on(inputs):
         raise click.exceptions.Exit(1)

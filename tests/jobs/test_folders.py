@@ -95,7 +95,7 @@ def test_a_list_of_devices_shares_the_work(monkeypatch):
 
 def test_all_devices_are_vulkan_ones():
     summary = run(UPSCALER, "in/a.png", "-o", "a.png", "--device", "all").stderr
-    assert summary.startswith("vulkan:")
+    assert summary.splitlines()[-1].startswith("vulkan:")
     assert "cpu" not in summary
 
 

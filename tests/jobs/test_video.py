@@ -88,7 +88,7 @@ def test_a_clip_that_was_cut_short_is_mentioned():
 def test_lines_for_frames_resume():
     clip("in.mp4", range(5))
     results = Path("frames.jsonl")
-    run(DIGITS, "in.mp4", "-o", results.name)
+    assert "wrote frames.jsonl\n" in run(DIGITS, "in.mp4", "-o", results.name).stderr
     results.write_bytes(b"".join(results.read_bytes().splitlines(keepends=True)[:4])[:-9])
     assert "3 frames were finished before" in run(DIGITS, "in.mp4", "-o", results.name).stderr
     lines = parsed(results.read_text())

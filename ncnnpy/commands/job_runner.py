@@ -1,4 +1,4 @@
-"""From the flags of `ncnnpy run` to a job, and from its outcomes to the terminal."""
+"""Running the job that the flags of `ncnnpy run` describe, and reporting on it. `run.py` declares those flags."""
 
 from __future__ import annotations
 
@@ -25,7 +25,7 @@ from ncnnpy.tasks.task_runner import TaskRunner
 
 
 @dataclass
-class Run:
+class JobRunner:
     spec: JobSpec
     output: str | None
     extension: str | None
@@ -92,7 +92,7 @@ class Run:
                     self._report.add("stdin", {"input": pipes.PIPE}, pipes.without_path(outcome, item))
                 else:
                     self._report.add(item.name, keys, outcome)
-        self._sum_up("input")
+        self._sum_up("input", into_folder=destination is not None and destination.is_folder)
 
     def _video(self, inputs: Sequence[str]) -> None:
         if len(inputs) > 1 or self.scheduler or self.extension:
@@ -131,13 +131,17 @@ class Run:
         settings.state()
         return Cluster(self.scheduler, self.spec, settings.given, self._report.note)
 
-    def _sum_up(self, unit: str) -> None:
+    def _sum_up(self, unit: str, into_folder: bool = False) -> None:
         report, first = self._report, self._predictors[0]
         if report.skipped:
             were, them = ("was", "it") if report.skipped == 1 else ("were", "them")
             report.note(f"{_count(report.skipped, unit)} {were} finished before; --overwrite makes {them} again")
         if not report.done:
             return
+        if into_folder:
+            report.note(f"wrote {_count(report.done, 'file')} into {self.output}")
+        elif self.output not in (None, pipes.PIPE):
+            report.note(f"wrote {self.output}")
         if self.save_card:
             report.note(f"wrote {first.save_card()}")
         where = self.scheduler or " and ".join(options.where(predictor.net) for predictor in self._predictors)
