@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import contextlib
+import errno
 import hashlib
+import io
 import os
+import shutil
+import stat
+import tempfile
 import uuid
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
 from pathlib import Path
-from typing import BinaryIO
+from typing import Any, BinaryIO
 
 import webencodings
 
 from ncnnpy.errors import InputError
 
 MAX_TEXT_BYTES = 32 << 20
+
+_temporary: set[Path] = set()
+"""The drafts and scratch folders that this process has now."""
 
 
 def read_text(path: Path, what: str) -> str:
@@ -38,32 +48,174 @@ def read_text(path: Path, what: str) -> str:
 
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
-    """Open a file that appears at `path` whole or not at all."""
-    partial = path.with_name(f"{_partial_prefix(path)}.{uuid.uuid4().hex}.part")
-    try:
-        path.parent.mkdir(parents=True, exist_ok=True)
-        with partial.open("xb") as file:
-            yield file
-        partial.replace(path)
-    except OSError as error:
-        raise InputError(f"cannot write {path}: {error.strerror}") from error
-    finally:
+    """Open a file that appears at `path` whole or not at all.
+
+    A link is written through, and a replaced file keeps its mode and owner. The file can seek, but has no `fileno`.
+    """
+    with writing(path):
+        old = check_writable(path)
+        if old and not stat.S_ISREG(old.st_mode):
+            # A pipe or a device can be neither replaced nor sought in.
+            with scratch_folder() as folder:
+                with _checked_writer(folder / "whole") as file:
+                    yield file
+                with (folder / "whole").open("rb") as whole, path.open("wb") as pipe:
+                    shutil.copyfileobj(whole, pipe)
+            return
+        target = _behind_link(path)
+        draft = Draft(target.with_name(f"{_draft_prefix(target)}.{uuid.uuid4().hex}.part"), path)
+        _temporary.add(draft.file)
+        try:
+            if old is None:
+                path.parent.mkdir(parents=True, exist_ok=True)
+            with _checked_writer(draft.file) as file:
+                if old:
+                    _copy_permissions(old, draft.file)
+                yield file
+            _when_whole.get()(draft)
+        except BaseException:
+            draft.discard()
+            raise
+
+
+@dataclass(frozen=True)
+class Draft:
+    """A hidden file with the contents that `path` is to get."""
+
+    file: Path
+    path: Path
+
+    def publish(self) -> None:
+        with writing(self.path):
+            self.file.replace(_behind_link(self.path))
+        _temporary.discard(self.file)
+
+    def discard(self) -> None:
         with contextlib.suppress(OSError):
-            partial.unlink()
+            self.file.unlink()
+        _temporary.discard(self.file)
+
+
+_when_whole: ContextVar[Callable[[Draft], None]] = ContextVar("when_whole", default=Draft.publish)
+
+
+@contextlib.contextmanager
+def withheld() -> Iterator[list[Draft]]:
+    """Collect what this thread writes with `atomic_write`, for the caller to publish once it has recorded it."""
+    drafts: list[Draft] = []
+    token = _when_whole.set(drafts.append)
+    try:
+        yield drafts
+    finally:
+        _when_whole.reset(token)
+
+
+@contextlib.contextmanager
+def writing(what: Path | str) -> Iterator[None]:
+    """Turns the system's errors into one that names `what`."""
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"cannot write {what}: {error.strerror or error}") from error
+
+
+def check_writable(path: Path) -> os.stat_result | None:
+    """Refuse a path that is sure to fail, without making anything. Gives the status of the file that is there."""
+    with writing(path):
+        try:
+            old = path.stat()
+        except FileNotFoundError:
+            folder = next(parent for parent in _behind_link(path).absolute().parents if parent.exists())
+            # Only a folder that exists can say that a name is too long for it.
+            for name in path.parts[-len(path.absolute().parts) + len(folder.parts) :]:
+                with contextlib.suppress(FileNotFoundError):
+                    (folder / name).lstat()
+            if not os.access(folder, os.W_OK):
+                raise PermissionError(errno.EACCES, f"the folder {folder} is read-only") from None
+            return None
+        if stat.S_ISDIR(old.st_mode):
+            raise IsADirectoryError(errno.EISDIR, "it is a folder")
+        if not os.access(path, os.W_OK):
+            raise PermissionError(errno.EACCES, "it is read-only")
+        return old
+
+
+@contextlib.contextmanager
+def scratch_folder() -> Iterator[Path]:
+    with writing("a temporary file"):
+        folder = Path(tempfile.mkdtemp(prefix="ncnnpy-"))
+    _temporary.add(folder)
+    try:
+        yield folder
+    finally:
+        shutil.rmtree(folder, ignore_errors=True)
+        _temporary.discard(folder)
+
+
+def remove_temporary() -> None:
+    """For a process that is about to end without unwinding."""
+    while _temporary:
+        with contextlib.suppress(OSError, KeyError):
+            path = _temporary.pop()
+            shutil.rmtree(path) if path.is_dir() else path.unlink()
 
 
 def sweep(paths: Iterable[Path]) -> None:
-    """Remove what killed processes left of their writes to `paths`. Writes to other files are not disturbed."""
-    partials: dict[Path, list[Path]] = {}
+    """Remove the drafts of `paths` that killed processes left. Writes to other files are not disturbed."""
+    drafts: dict[Path, list[Path]] = {}
     for path in paths:
         with contextlib.suppress(OSError):
-            if path.parent not in partials:
-                partials[path.parent] = list(path.parent.glob(".*.part"))
-            for partial in partials[path.parent]:
-                if partial.name.startswith(_partial_prefix(path)):
-                    partial.unlink()
+            target = _behind_link(path)
+            if target.parent not in drafts:
+                drafts[target.parent] = list(target.parent.glob(".*.part"))
+            for file in drafts[target.parent]:
+                if file.name.startswith(_draft_prefix(target)):
+                    Draft(file, path).discard()
 
 
-def _partial_prefix(path: Path) -> str:
+class _CheckedFile(io.FileIO):
+    """A file whose failures cannot go unseen."""
+
+    failure: OSError | None = None
+
+    def fileno(self) -> int:
+        """Given a descriptor, Pillow writes to it from C, and takes a short write on a full disk for a whole one."""
+        raise io.UnsupportedOperation("fileno")
+
+    def write(self, data: Any) -> int:
+        try:
+            return super().write(data)
+        except OSError as error:
+            self.failure = error
+            raise
+
+
+@contextlib.contextmanager
+def _checked_writer(path: Path) -> Iterator[BinaryIO]:
+    raw = _CheckedFile(str(path), "x")
+    try:
+        with io.BufferedWriter(raw, 1 << 16) as file:
+            yield file
+    finally:
+        # An encoder may have swallowed the error, or raised a vaguer one of its own.
+        if raw.failure:
+            raise raw.failure
+
+
+def _copy_permissions(old: os.stat_result, file: Path) -> None:
+    """As far as this user and this file system allow."""
+    if hasattr(os, "chown"):
+        for owner in ((-1, old.st_gid), (old.st_uid, -1)):
+            with contextlib.suppress(OSError):
+                os.chown(file, *owner)
+    with contextlib.suppress(OSError):
+        file.chmod(stat.S_IMODE(old.st_mode))
+
+
+def _behind_link(path: Path) -> Path:
+    return Path(os.path.realpath(path)) if path.is_symlink() else path
+
+
+def _draft_prefix(path: Path) -> str:
     """A digest, since the name itself may be as long as a name can be."""
     return f".{hashlib.sha256(os.fsencode(path.name)).hexdigest()[:16]}"
