@@ -18,9 +18,9 @@ import ncnnpy
 from ncnnpy.arrays import Array
 from ncnnpy.diagnostics.bench import input_shapes
 from ncnnpy.files import atomic_write
+from ncnnpy.format.locate import find_param
 from ncnnpy.layers.model import read_model
 from ncnnpy.settings.settings import PARSERS, Settings
-from ncnnpy.zoo.catalog import locate
 
 Feed = dict[str, Array]
 
@@ -49,7 +49,7 @@ class Subject:
     @classmethod
     def parse(cls, text: str) -> Subject:
         model, _, size = text.rpartition("@") if "@" in Path(text).name else (text, "", "")
-        param = locate(model)
+        param = find_param(model)
         weights = param.with_suffix(".bin")
         return cls(param, Settings(size=PARSERS["size"](size) if size else None), weights if weights.exists() else None)
 

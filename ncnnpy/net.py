@@ -29,6 +29,7 @@ def load(
 ) -> Net:
     """Read a model. `param` and `weights` are paths or bytes; `weights` defaults to the .bin beside the .param.
 
+    `param` may also be the model's .bin, its folder, or the name of a pulled model.
     `device` is "auto", "cpu", "vulkan" or "vulkan:N"; `precision` is "auto", "fp32", "fp16-storage" or "fp16".
     `custom_layers` maps layer types to subclasses of `ncnnpy.custom.Layer`, or to functions of NumPy arrays.
     `keep_fp32` names layers, or runs of them as "first..last", that work in fp32 whatever the precision.

@@ -9,9 +9,9 @@ import click
 
 from ncnnpy.commands.common import options, terminal
 from ncnnpy.diagnostics.bench import MEASURE_SECONDS, input_shapes, measure
-from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.format.locate import find_param
+from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.settings import Settings
-from ncnnpy.zoo.catalog import locate
 
 
 @click.command()
@@ -33,7 +33,7 @@ def bench(
 
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
-    param = find_param(locate(model))
+    param = find_param(model)
     settings = Settings(**flags).over(known_settings(param))
     net = options.load_net(param, device, precision, seed, settings.keep_fp32)
     shapes = input_shapes(net.declared_shapes, settings)

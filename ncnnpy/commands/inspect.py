@@ -12,11 +12,11 @@ from ncnnpy.commands.common import options, terminal
 from ncnnpy.diagnostics.bench import input_shapes
 from ncnnpy.diagnostics.inspect import LayerReport, ModelReport, describe
 from ncnnpy.errors import InputError
+from ncnnpy.format.locate import find_param
 from ncnnpy.graph.node import Shape
 from ncnnpy.net import engine_of
-from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.settings import Settings
-from ncnnpy.zoo.catalog import locate
 
 HEADINGS = ("layer", "type", "outputs", "weights", "FLOPs", "runs", "kernels", "fused with")
 
@@ -35,7 +35,7 @@ def inspect(model: str, seed: int | None, device: str, precision: str, as_json: 
 
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
     """
-    param = find_param(locate(model))
+    param = find_param(model)
     settings = Settings(**flags).over(known_settings(param))
     net = options.load_net(param, device, precision, seed, settings.keep_fp32)
     shapes: dict[str, Shape] = {}

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import click
 
+from ncnnpy.catalog import CATALOG
 from ncnnpy.commands.common import terminal
-from ncnnpy.zoo.catalog import CATALOG
 
 
 @click.command()

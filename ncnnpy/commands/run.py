@@ -8,10 +8,9 @@ import click
 
 from ncnnpy.commands.common import options
 from ncnnpy.commands.common.help import GroupedCommand
-from ncnnpy.settings.locate import find_param
+from ncnnpy.format.locate import find_param
 from ncnnpy.settings.settings import HeadName, TaskName, parse_bytes, plain
 from ncnnpy.tasks.saving import SUFFIXES
-from ncnnpy.zoo.catalog import locate
 
 HEADINGS = {
     "--size": "How the model takes a picture",
@@ -85,6 +84,6 @@ def run(model: str, inputs: tuple[str, ...], device: str, **flags: Any) -> None:
     from ncnnpy.jobs.spec import JobSpec
 
     own = {name: flags.pop(name) for name in JobRunner.FLAGS}
-    spec = JobSpec(find_param(locate(model)), device, {name: plain(value) for name, value in flags.items()})
+    spec = JobSpec(find_param(model), device, {name: plain(value) for name, value in flags.items()})
     if not JobRunner(spec, **own).on(inputs):
         raise click.exceptions.Exit(1)

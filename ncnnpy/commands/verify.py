@@ -13,10 +13,9 @@ from ncnnpy.commands.common import options, terminal
 from ncnnpy.commands.common.progress import TileBar
 from ncnnpy.diagnostics.verify import Difference, Fp32Proposal, Verifier
 from ncnnpy.errors import InputError
+from ncnnpy.format.locate import find_param
 from ncnnpy.jobs.inputs import typed_items
-from ncnnpy.settings.locate import find_param
 from ncnnpy.settings.settings import plain
-from ncnnpy.zoo.catalog import locate
 
 FP32_TOLERANCE, FP16_TOLERANCE = 1e-3, 2e-2
 
@@ -55,7 +54,7 @@ def verify(
     if others:
         raise InputError("verify takes one input, or NAME=FILE for each of a model's inputs")
     flags["device"] = flags["device"] or ("auto" if against else "vulkan")
-    predictor = TaskRunner(find_param(locate(model)), note=terminal.note, **{key: plain(flags[key]) for key in flags})
+    predictor = TaskRunner(find_param(model), note=terminal.note, **{key: plain(flags[key]) for key in flags})
     net, outputs = predictor.net, predictor.runner.outputs
     options.mention_fallback(net)
     if net.device.id == "cpu" and not against:

@@ -12,6 +12,7 @@ from typing import Any, TypeAlias
 
 from ncnnpy.errors import InputError, ModelError, nearest
 from ncnnpy.format.binary import is_binary, parse_binary
+from ncnnpy.format.locate import find_param
 from ncnnpy.format.param import LayerLine, parse_text
 from ncnnpy.format.source import MAX_BYTES, ModelFile
 from ncnnpy.format.weights import BinReader, SeededReader, SeededWeights
@@ -81,6 +82,9 @@ def read_layers(param: File, types: Mapping[str, type[Layer]] = REGISTRY) -> tup
 
 
 def read_model(param: File, weights: File | SeededWeights | None, types: Mapping[str, type[Layer]] = REGISTRY) -> Model:
+    # Beside a file of weights, a file is the .param whatever its name.
+    if isinstance(param, (str, os.PathLike)) and (weights is None or not os.path.isfile(param)):  # noqa: PTH113
+        param = find_param(param)
     layers = read_layers(param, types)
     wanted = [(layer, weight) for layer in layers for weight in layer.stored()]
     if weights is None and not wanted:

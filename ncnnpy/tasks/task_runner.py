@@ -10,11 +10,12 @@ from pathlib import Path
 from typing import Any
 
 from ncnnpy.errors import InputError
+from ncnnpy.format.locate import find_param
 from ncnnpy.net import Net, load
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.settings.card import card_path, write_card
+from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.labels import labels_from
-from ncnnpy.settings.locate import find_param, known_settings
 from ncnnpy.settings.resolved import ResolvedSettings
 from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
 from ncnnpy.tasks.classify import Classify
@@ -53,7 +54,7 @@ class TaskRunner:
         cap = None if memory is None else parse_bytes(str(memory))
         self._param = None
         if not isinstance(model, Net):
-            self._param = find_param(Path(model))
+            self._param = find_param(model)
             given = given.over(known_settings(self._param))
             model = load(self._param, device=device, precision=precision, keep_fp32=given.keep_fp32 or ())
         elif given.keep_fp32:

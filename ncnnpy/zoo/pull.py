@@ -11,10 +11,13 @@ import safetensors
 import safetensors.numpy
 import tomli_w
 
+from ncnnpy.catalog import CATALOG, HubModel, cached_param
 from ncnnpy.errors import ModelError
 from ncnnpy.files import atomic_write
 from ncnnpy.settings import card
-from ncnnpy.zoo.catalog import CATALOG, HubModel, cached_param
+from ncnnpy.zoo.resnet import resnet18
+
+CONVERTERS = {"resnet18": resnet18}
 
 # timm's repositories do not name ImageNet's classes. This one does (Apache-2.0).
 LABELS_REPOSITORY = "microsoft/resnet-50"
@@ -30,7 +33,7 @@ def pull(name: str) -> Path:
 
     param = cached_param(name)
     try:
-        model = source.convert(safetensors.numpy.load_file(weights))
+        model = CONVERTERS[source.architecture](safetensors.numpy.load_file(weights))
         # The .param comes last, since a model counts as pulled once that exists.
         files = {
             param.with_suffix(".bin"): model.bin(),

@@ -44,7 +44,7 @@ def test_missing_files(param):
     for given, message in [
         (param, r"v1\.1\.bin: cannot read the \.bin"),
         (param.with_name("other.param"), r"other\.param: cannot read the \.param"),
-        (param.parent, "cannot read the .param"),
+        (param.parent, r"v1\.1\.bin: cannot read the \.bin"),
         (NETWORK.param, "needs its weights too"),
     ]:
         with pytest.raises(ncnnpy.ModelError, match=message):

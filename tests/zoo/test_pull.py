@@ -12,7 +12,9 @@ from click.testing import CliRunner
 from numpy.lib.stride_tricks import sliding_window_view
 from PIL import Image
 
+import ncnnpy
 from ncnnpy.cli import main
+from ncnnpy.zoo.pull import pull
 from ncnnpy.zoo.resnet import resnet18
 
 MEAN, STD = np.array([0.485, 0.456, 0.406]), np.array([0.229, 0.224, 0.225])
@@ -117,6 +119,19 @@ def test_a_pulled_model_runs_by_name_with_no_flags(hub, tmp_path):
         {"index": index, "label": f"thing {index}", "score": pytest.approx(expected[index], rel=1e-4)}
         for index in np.argsort(-expected)[:5]
     ]
+
+
+def test_programs_find_a_pulled_model_by_name_unless_they_have_one_of_that_name(hub, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    with pytest.raises(ncnnpy.ModelError, match="ncnnpy pull resnet18"):
+        ncnnpy.load("resnet18", device="cpu")
+    pull("resnet18")
+    (tmp_path / "resnet18").mkdir()
+    assert ncnnpy.load("ResNet18", device="cpu").outputs == ["prob"]
+    assert ncnnpy.Predictor("resnet18", device="cpu").net.outputs == ["prob"]
+
+    (tmp_path / "resnet18/own.param").write_text("7767517\n1 1\nInput in 0 1 own\n")
+    assert ncnnpy.Predictor("resnet18", device="cpu").net.outputs == ["own"]
 
 
 def test_a_model_not_yet_pulled_says_how_to_get_it(hub):

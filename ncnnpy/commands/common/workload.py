@@ -11,13 +11,13 @@ import numpy as np
 from ncnnpy.commands.common import options
 from ncnnpy.diagnostics.bench import input_shapes
 from ncnnpy.errors import DeviceError
+from ncnnpy.format.locate import find_param
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.net import engine_of
-from ncnnpy.settings.locate import find_param, known_settings
+from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.settings import Settings
-from ncnnpy.zoo.catalog import locate
 
 _FLAGS = (
     click.argument("model"),
@@ -39,7 +39,7 @@ def flags(command: Callable[..., None]) -> Callable[..., None]:
 
 class Workload:
     def __init__(self, model: str, seed: int | None, device: str, precision: str, **settings: Any) -> None:
-        param = find_param(locate(model))
+        param = find_param(model)
         self.model = model
         given = Settings(**settings).over(known_settings(param))
         self.net = options.load_net(param, device, precision, seed, given.keep_fp32)
