@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import contextlib
+import io
 from pathlib import Path
+from typing import IO, TypeAlias
 
 import numpy as np
 from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
@@ -11,6 +14,8 @@ from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.sixteen_bit import read_deep
+
+Encoded: TypeAlias = "Path | bytes | bytearray | memoryview | IO[bytes]"
 
 # For each EXIF orientation: whether rows and columns swap, and then the direction of each.
 _ORIENTATIONS = {
@@ -24,13 +29,18 @@ _ORIENTATIONS = {
 }
 
 
-def read_picture(path: Path) -> Picture:
+def read_picture(source: Encoded, name: str | None = None) -> Picture:
+    """The picture in a file, in bytes or in an open binary file, which is left open. `name` is for messages.
+
+    An open file is read from its start if it can seek, as Pillow reads it.
+    """
+    path = name or _name_of(source)
     try:
-        with Image.open(path) as stored:
-            if (deep := read_deep(stored, path)) is None:
+        with Image.open(_seekable(source)) as stored:
+            if (pixels := read_deep(stored, path)) is None:
                 return from_image(stored)
             orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
-            return Picture.of(_upright(deep, orientation), stored.info.get("icc_profile"))
+            return Picture.of(_upright(pixels, orientation), stored.info.get("icc_profile"))
     except UnidentifiedImageError as error:
         raise InputError(f"{path} is not an image in a format such as PNG, JPEG, WebP, BMP or TIFF") from error
     except Image.DecompressionBombError as error:
@@ -41,6 +51,23 @@ def read_picture(path: Path) -> Picture:
         if isinstance(error, OSError) and error.filename:
             raise InputError(f"cannot read the picture {path}: {error.strerror}") from error
         raise InputError(f"{path} is damaged or truncated: {error}") from error
+
+
+def _name_of(source: Encoded) -> str:
+    name = source if isinstance(source, Path) else getattr(source, "name", None)
+    return str(name) if isinstance(name, str | Path) else "the input"
+
+
+def _seekable(source: Encoded) -> Path | IO[bytes]:
+    if isinstance(source, bytes | bytearray | memoryview):
+        return io.BytesIO(source)
+    if isinstance(source, Path):
+        return source
+    if getattr(source, "closed", False) or not isinstance(source.read(0), bytes):
+        raise InputError("a picture's file must be open, and in binary mode: open(path, 'rb')")
+    with contextlib.suppress(AttributeError, OSError):
+        source.seek(0)
+    return io.BytesIO(source.read())
 
 
 def from_image(image: Image.Image) -> Picture:

@@ -5,49 +5,48 @@ from __future__ import annotations
 import io
 import warnings
 import zlib
-from pathlib import Path
-from typing import BinaryIO
+from typing import IO, BinaryIO
 
 import numpy as np
-from PIL import ExifTags, Image
+from PIL import ExifTags, ImageFile
 
 from ncnnpy.arrays import Array
 from ncnnpy.pictures.picture import Picture
 
 
-def read_deep(image: Image.Image, path: Path) -> Array | None:
+def read_deep(image: ImageFile.ImageFile, name: object) -> Array | None:
     """The (h, w, channels) uint16 pixels of the file that Pillow has opened as `image`, if it is of that kind."""
-    if image.mode not in ("RGB", "RGBA", "LA"):
+    if image.mode not in ("RGB", "RGBA", "LA") or image.fp is None:
         return None
     if image.format == "PNG":
-        return _read_png(path)
+        return _read_png(image.fp)
     if image.format == "TIFF" and 16 in np.ravel(image.getexif().get(ExifTags.Base.BitsPerSample, 8)):
-        return _read_tiff(path)
+        return _read_tiff(image.fp, name)
     return None
 
 
-def _read_png(path: Path) -> Array | None:
+def _read_png(file: IO[bytes]) -> Array | None:
+    file.seek(24)  # The depth, in the header that every PNG starts with.
+    if file.read(1) != bytes([16]):
+        return None
     import png
 
-    with path.open("rb") as file:
-        file.seek(24)  # The depth, in the header that every PNG starts with.
-        if file.read(1) != bytes([16]):
-            return None
-        file.seek(0)
-        try:
-            width, height, rows, _ = png.Reader(file=file).asDirect()
-            return np.array([np.asarray(row, np.uint16) for row in rows]).reshape(height, width, -1)
-        except (png.Error, zlib.error) as error:
-            raise ValueError(error) from error
+    file.seek(0)
+    try:
+        width, height, rows, _ = png.Reader(file=file).asDirect()
+        return np.array([np.asarray(row, np.uint16) for row in rows]).reshape(height, width, -1)
+    except (png.Error, zlib.error) as error:
+        raise ValueError(error) from error
 
 
-def _read_tiff(path: Path) -> Array | None:
+def _read_tiff(stream: IO[bytes], name: object) -> Array | None:
     import tifffile
 
-    with tifffile.TiffFile(path) as file:
+    stream.seek(0)
+    with tifffile.TiffFile(stream, name="picture.tif") as file:
         page = file.pages.first
         if page.compression not in tifffile.TIFF.DECOMPRESSORS:
-            warnings.warn(f"{path} is read with 8 bits: for all 16, pip install imagecodecs", stacklevel=2)
+            warnings.warn(f"{name} is read with 8 bits: for all 16, pip install imagecodecs", stacklevel=2)
             return None
         try:
             return np.moveaxis(page.asarray(), page.axes.index("S"), -1).astype(np.uint16)

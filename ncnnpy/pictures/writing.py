@@ -4,34 +4,30 @@ from __future__ import annotations
 
 import dataclasses
 import warnings
-from pathlib import Path
+from typing import BinaryIO
 
 from ncnnpy.errors import InputError
-from ncnnpy.files import atomic_write
 from ncnnpy.pictures import sixteen_bit
-from ncnnpy.pictures.formats import FORMATS, Format
+from ncnnpy.pictures.formats import Format
 from ncnnpy.pictures.picture import Picture, eight_bits
 
 
-def write_picture(picture: Picture, path: Path) -> None:
-    form = FORMATS.get(path.suffix.lower())
-    if form is None:
-        raise InputError(f"cannot write {path}: name a file that ends in {', '.join(FORMATS)} or .npz")
+def write_picture(picture: Picture, file: BinaryIO, form: Format, name: str) -> None:
+    """`name` is what messages call the file."""
     if max(picture.size) > form.longest_side:
         raise InputError(
-            f"cannot write {path}: {form.name} holds {form.longest_side} pixels a side, not {picture.size}"
+            f"cannot write {name}: {form.name} holds {form.longest_side} pixels a side, not {picture.size}"
         )
-    picture = _within(picture, form, path)
-    with atomic_write(path) as file:
-        if picture.is_deep:
-            sixteen_bit.WRITERS[form.name](picture, file)
-        else:
-            picture.to_image().save(file, form.name, icc_profile=picture.fitting_icc, **form.options)
+    picture = _within(picture, form, name)
+    if picture.is_deep:
+        sixteen_bit.WRITERS[form.name](picture, file)
+    else:
+        picture.to_image().save(file, form.name, icc_profile=picture.fitting_icc, **form.options)
 
 
-def _within(picture: Picture, form: Format, path: Path) -> Picture:
+def _within(picture: Picture, form: Format, name: str) -> Picture:
     def lose(what: str) -> None:
-        warnings.warn(f"{path} loses {what}", stacklevel=4)
+        warnings.warn(f"{name} loses {what}", stacklevel=4)
 
     if picture.alpha is not None and not form.alpha:
         if picture.is_transparent:

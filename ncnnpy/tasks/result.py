@@ -2,10 +2,8 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import Any
 
 from PIL import Image
@@ -13,9 +11,10 @@ from PIL import Image
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.drawing import Canvas
+from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import write_picture
-from ncnnpy.tasks.saving import save_outputs
+from ncnnpy.tasks.saving import Destination, name_of, opened, suffix_for, write_outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,15 +34,21 @@ class Result:
         """The answer as a picture: for most tasks, the input with the answer drawn on it."""
         return self._drawn().to_image()
 
-    def save(self, path: str | os.PathLike[str]) -> None:
-        """Write the drawn picture, in the format of the file's extension, or the raw outputs to a .npz."""
-        file = Path(path)
-        if file.suffix.lower() != ".npz":
-            write_picture(self._drawn(), file)
+    def save(self, path: Destination, format: str | None = None) -> None:  # noqa: A002
+        """Write the drawn picture, or the raw outputs as a .npz, to a path, a binary buffer or an open file.
+
+        `format`, such as "png", "jpg" or "npz", is by default the extension of the file's name.
+        """
+        name, suffix = name_of(path), suffix_for(path, format)
+        if suffix != ".npz":
+            picture = self._drawn()
+            with opened(path) as file:
+                write_picture(picture, file, FORMATS[suffix], name)
         elif self.outputs:
-            save_outputs(self.outputs, file)
+            with opened(path) as file:
+                write_outputs(self.outputs, file)
         else:
-            raise InputError(f"cannot write {file}: this result is a picture; for the arrays, use the task raw")
+            raise InputError(f"cannot write {name}: this result is a picture; for the arrays, use the task raw")
 
     def _json(self) -> dict[str, Any]:
         """The task's own keys."""
