@@ -82,20 +82,13 @@ class FileJob:
             yield item, pending.result() if pending else Outcome()
 
     def _into_lines(self, workforce: Workforce, path: Path) -> Outcomes:
-        def is_stale(name: str, mark: str) -> bool:
-            return self.overwrite or (name in by_name and mark != stamp(self.fingerprint, by_name[name].files))
-
-        def start(item: Item) -> tuple[Item, str, Pending[Outcome] | None]:
-            mark = stamp(self.fingerprint, item.files)
-            return item, mark, None if lines.is_finished(mark) else workforce.submit(Order(item.source))
-
-        by_name = {item.name: item for item in self.items}
-        lines = Lines(path, self.fingerprint, is_stale)
-        for item, mark, pending in ahead(map(start, self.items), ORDERS_AHEAD * workforce.size):
-            outcome = pending.result() if pending else Outcome()
-            if pending:
-                lines.add({"input": item.name, **outcome.answer}, mark)
-            yield item, outcome
+        with Lines(path, self.fingerprint, self.items, self.overwrite) as lines:
+            started = ((x, None if lines.is_finished(x) else workforce.submit(Order(x.source))) for x in self.items)
+            for item, pending in ahead(started, ORDERS_AHEAD * workforce.size):
+                outcome = pending.result() if pending else Outcome()
+                if pending:
+                    lines.add(item, {"input": item.name, **outcome.answer})
+                yield item, outcome
 
     @cached_property
     def fingerprint(self) -> str:

@@ -88,6 +88,15 @@ def find_items(inputs: Sequence[str], recursive: bool = False, output: Path | No
     return items
 
 
+def file_identity(path: Path | str) -> int | None:
+    """What all the names of one file share, through links and on case-blind disks."""
+    try:
+        status = os.stat(path)  # noqa: PTH116
+    except OSError:
+        return None
+    return status.st_ino << 64 | status.st_dev
+
+
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not path.is_dir()
 

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ncnnpy.errors import InputError
-from ncnnpy.jobs.inputs import Item
+from ncnnpy.jobs.inputs import Item, file_identity
 from ncnnpy.tasks.saving import SUFFIXES
 
 LINES = ".jsonl"
@@ -47,9 +47,9 @@ class Destination:
 
 
 def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
-    read = set(map(_identity, inputs)) - {None}
+    read = set(map(file_identity, inputs)) - {None}
     for file in outputs:
-        if _identity(file) in read:
+        if file_identity(file) in read:
             raise InputError(f"cannot write {file}: it is an input")
 
 
@@ -60,12 +60,3 @@ def _refuse_clashes(items: Iterable[Item], folder: Path) -> None:
         first = writers.setdefault(item.mirrored("").casefold(), item)
         if first.files != item.files:
             raise InputError(f"{first.name} and {item.name} would both be written to one file in {folder}: rename one")
-
-
-def _identity(path: Path) -> int | None:
-    """What all the names of one file share, through links and on case-blind disks."""
-    try:
-        status = path.stat()
-    except OSError:
-        return None
-    return status.st_ino << 64 | status.st_dev

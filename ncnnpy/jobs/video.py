@@ -15,10 +15,11 @@ from av.container import InputContainer
 from ncnnpy.errors import Error, InputError
 from ncnnpy.files import atomic_write, sweep
 from ncnnpy.jobs import video_io
+from ncnnpy.jobs.inputs import Item
 from ncnnpy.jobs.local import LocalWorkers
 from ncnnpy.jobs.outputs import LINES, refuse_replacing
 from ncnnpy.jobs.resume.lines import Lines
-from ncnnpy.jobs.spec import JobSpec, stamp
+from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.jobs.work import Outcome, ahead
 from ncnnpy.tasks.result import picture_of, table_of
 from ncnnpy.tasks.task_runner import TaskRunner
@@ -85,15 +86,13 @@ class VideoJob:
             writer.finish()
 
     def _into_lines(self, source: InputContainer, workers: LocalWorkers, path: Path) -> Outcomes:
-        mark = stamp(self._fingerprint, [self._source])
-        lines = Lines(
-            path, self._fingerprint, lambda name, old: self._overwrite or (name == self._name and old != mark)
-        )
-        for step in self._steps(source, workers, lambda index: lines.is_finished(mark, index)):
-            outcome = _outcome(step)
-            if step.work:
-                lines.add({**step.keys, **outcome.answer}, mark)
-            yield step.keys, outcome
+        item = Item(self._name)
+        with Lines(path, self._fingerprint, [item], self._overwrite) as lines:
+            for step in self._steps(source, workers, lambda index: lines.is_finished(item, index)):
+                outcome = _outcome(step)
+                if step.work:
+                    lines.add(item, {**step.keys, **outcome.answer})
+                yield step.keys, outcome
 
     def _steps(
         self, source: InputContainer, workers: LocalWorkers, is_finished: Callable[[int], bool] = lambda index: False

@@ -23,7 +23,7 @@ class Record:
         self._folder, self._path = folder, folder / NAME
         self._is_new = not folder.exists()
         self._finished: dict[str, str] = {}
-        for entry in journal.entries(self._path):
+        for _, entry in journal.read(self._path):
             match entry:
                 case {"version": version} if version != VERSION:
                     raise InputError(f"{self._path} is from a newer ncnnpy: upgrade, or delete it to make all again")
@@ -37,9 +37,8 @@ class Record:
         return self._finished.get(self._name(file)) == stamp
 
     def begin(self, file: Path, stamp: str, replaces: str | None) -> None:
-        journal.append(
-            self._path, {"version": VERSION, "output": self._name(file), "stamp": stamp, "replaces": replaces}
-        )
+        with contextlib.closing(journal.Journal(self._path, b'{"version": ')) as lines:
+            lines.append({"version": VERSION, "output": self._name(file), "stamp": stamp, "replaces": replaces})
 
     def drop_if_alone(self) -> None:
         """A job that made nothing leaves nothing."""
