@@ -124,6 +124,19 @@ def test_labels_cannot_steer_the_terminal():
     assert run(DIGIT_MODEL, SEVEN, "--labels", "names.txt").stdout.count(r"\x1b[2Jname") == 5
 
 
+def test_a_line_break_in_a_name_starts_no_line():
+    shutil.copy(SEVEN, "two\nlines.png")
+    result = run(DIGIT_MODEL, "two\nlines.png", "lost\rone.png", status=1)
+    assert r"two\nlines.png:" in result.stdout.splitlines()
+    assert r"lost\rone.png" in result.stderr
+
+
+@pytest.mark.parametrize("label", ["[bold]x[/]", ":smile:", "赤\u3000猫", "a\u00a0b", "a\u200cb"])
+def test_labels_are_printed_as_they_are_written(label):
+    Path("names.txt").write_text(f"{label}\n" * 10, "utf-8")
+    assert run(DIGIT_MODEL, SEVEN, "--labels", "names.txt").stdout.count(label) == 5
+
+
 def test_transparency_is_mentioned():
     Image.new("RGBA", (2, 2)).save("clear.png")
     assert "clear.png has transparent pixels" in run(DIGIT_MODEL, "clear.png").stderr

@@ -238,3 +238,15 @@ def test_auto_takes_the_cpu_when_there_is_no_driver(tmp_path):
     output = output_of(run_without_a_driver, VK_DRIVER_FILES=str(tmp_path / "none.json"))
     assert output.startswith("cpu: ")
     assert "driver" in output
+
+
+@pytest.mark.parametrize("samples", [np.stack([X, X]), [X, X, X]], ids=["stacked", "in a list"])
+def test_stacked_samples_are_refused_with_a_hint(samples):
+    with pytest.raises(ncnnpy.ShapeError, match="run_batch"):
+        CONVOLUTION.load().run({"in": samples})
+
+
+def test_a_wrong_shape_that_is_no_batch_gets_no_such_hint():
+    with pytest.raises(ncnnpy.ShapeError) as refusal:
+        CONVOLUTION.load().run({"in": np.stack([X[:2], X[:2]])})
+    assert "run_batch" not in str(refusal.value)

@@ -82,7 +82,8 @@ def verify(
     else:
         terminal.print_table([("layer", "type", "blob", "shape", "largest", "error", ""), *map(_row, differences)])
         verb = "passed" if passed else "FAILED"
-        terminal.say(f"\n{verb} on {options.where(net)}: the outputs' error is {error:.2g}, and {limit:g} is allowed")
+        terminal.say("")
+        terminal.say(f"{verb} on {options.where(net)}: the outputs' error is {error:.2g}, and {limit:g} is allowed")
         for line in () if passed else _diagnosis(first, proposal, against is not None):
             terminal.say(line)
     if not passed:

@@ -8,6 +8,7 @@ so a blob's name is its index as text.
 from __future__ import annotations
 
 import struct
+import warnings
 
 from ncnnpy.errors import ModelError
 from ncnnpy.format.param import MAGIC, OLD_ARRAY_KEY, Bits, LayerLine, Value, check_layer_count
@@ -47,6 +48,9 @@ class _Words:
         self._at += 4 * count
         return self._source.data[self._at - 4 * count : self._at]
 
+    def rest(self) -> bytes:
+        return self._source.data[self._at :]
+
     def ints(self, count: int) -> tuple[int, ...]:
         data = self.take(count)
         return struct.unpack(f"<{count}i", data)
@@ -75,6 +79,12 @@ def parse_binary(source: ModelFile) -> list[LayerLine]:
         bottoms, tops = (tuple(map(str, words.ints(n))) for n in (bottom_count, top_count))
         lines.append(
             LayerLine(f"{source.name}, layer {index}", name, f"{name}_{index}", bottoms, tops, _settings(words))
+        )
+    if words.rest().strip(b"\0\r\n"):
+        warnings.warn(
+            f"{source.name} goes on for {len(words.rest()):,} bytes after the {count} layers that the count in its "
+            "header gives. They are ignored, as in ncnn",
+            stacklevel=2,
         )
     return lines
 

@@ -7,6 +7,9 @@ from pathlib import Path
 
 from ncnnpy.catalog import CATALOG, cached_param
 from ncnnpy.errors import ModelError
+from ncnnpy.file_kinds import other_kind
+
+_OTHER_SUFFIXES = (".onnx", ".pt", ".pth", ".ckpt", ".bin", ".safetensors", ".tflite", ".h5", ".gguf", ".zip")
 
 
 def find_param(model: str | os.PathLike[str]) -> Path:
@@ -23,7 +26,9 @@ def find_param(model: str | os.PathLike[str]) -> Path:
     if path.suffix.lower() != ".bin" or _is_param(path):
         return path
     beside = [path.with_suffix(suffix) for suffix in (".param", ".param.bin")]
-    return next(filter(os.path.exists, beside), beside[0])
+    if (param := next(filter(os.path.exists, beside), None)) is None and (what := other_kind(path, ".bin")):
+        raise ModelError(f"{path} is {what}")
+    return param or beside[0]
 
 
 def _pulled(name: str) -> Path:
@@ -48,7 +53,9 @@ def _params_in(folder: Path) -> list[Path]:
 def _only_param(folder: Path) -> Path:
     found = _params_in(folder)
     if not found:
-        raise ModelError(f"the folder {folder} holds no .param file")
+        others = sorted(path for path in folder.iterdir() if path.suffix.lower() in _OTHER_SUFFIXES)
+        hints = (f": {path.name} is {what}" for path in others if (what := other_kind(path, ".bin")))
+        raise ModelError(f"the folder {folder} holds no .param file{next(hints, '')}")
     if len(found) > 1:
         raise ModelError(f"the folder {folder} holds several models: name one of {', '.join(x.name for x in found)}")
     return found[0]

@@ -11,6 +11,7 @@ array key xx, with the length in front.
 from __future__ import annotations
 
 import re
+import warnings
 from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import NamedTuple, TypeAlias
@@ -56,6 +57,8 @@ def parse_text(source: ModelFile) -> list[LayerLine]:
     rows = [
         (number, words) for number, line in enumerate(re.split(r"\r\n?|\n", text), 1) if (words := _WORD.findall(line))
     ]
+    if source.data and not source.data.strip(b"\0"):
+        raise ModelError(f"{source.name} is filled with zeros; did a download or a copy fail?")
     if not rows or rows[0][1] != [str(MAGIC)]:
         hint = (
             "it is binary: were the .param and the .bin of weights swapped?" if "\0" in text else "is it an ncnn model?"
@@ -63,12 +66,20 @@ def parse_text(source: ModelFile) -> list[LayerLine]:
         raise source.error(f"it does not start with the number {MAGIC}; {hint}")
     if len(rows) < 2 or len(rows[1][1]) != 2 or not all(map(_WHOLE.fullmatch, rows[1][1])):
         raise ModelError(f"{source.name}: the second line should hold the counts of layers and blobs")
-    # ncnn trusts the layer count, and real files have lines past it. The blob count is often wrong, and is not needed.
+    # The blob count is often wrong, and is not needed.
     count = int(rows[1][1][0])
     check_layer_count(f"{source.name}: line {rows[1][0]}", count)
     if len(rows) - 2 < count:
         raise ModelError(
-            f"{source.name} is truncated: it ends at line {rows[-1][0]}, after {len(rows) - 2} of {count} layers"
+            f"{source.name} is truncated: it ends at line {rows[-1][0]}, after {len(rows) - 2} of {count} layers. "
+            f"If layers were removed on purpose, lower the count on line {rows[1][0]}"
+        )
+    # Published models have layers past the count, and lowering it is a known way to cut a model short.
+    if past := [number for number, words in rows[2 + count :] if len(words) >= 4 and words[2].isdecimal()]:
+        warnings.warn(
+            f"{source.name} holds {count + len(past)} layers, but the count in its header is {count}, so those from "
+            f"line {past[0]} on are ignored, as in ncnn. To run them, raise the count on line {rows[1][0]}",
+            stacklevel=2,
         )
     return [_layer(f"{source.name}, line {number}", words) for number, words in rows[2 : 2 + count]]
 

@@ -12,6 +12,7 @@ from PIL import ExifTags, Image, ImageOps, UnidentifiedImageError
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
+from ncnnpy.file_kinds import other_kind
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.sixteen_bit import read_deep
 
@@ -36,12 +37,14 @@ def read_picture(source: Encoded, name: str | None = None) -> Picture:
     """
     path = name or _name_of(source)
     try:
-        with Image.open(_seekable(source)) as stored:
+        with Image.open(file := _seekable(source)) as stored:
             if (pixels := read_deep(stored, path)) is None:
                 return from_image(stored)
             orientation = stored.getexif().get(ExifTags.Base.Orientation, 1)
             return Picture.of(_upright(pixels, orientation), stored.info.get("icc_profile"))
     except UnidentifiedImageError as error:
+        if what := other_kind(file if isinstance(file, Path) else file.getvalue(), "picture"):
+            raise InputError(f"{path} is not an image: it is {what}") from error
         raise InputError(f"{path} is not an image in a format such as PNG, JPEG, WebP, BMP or TIFF") from error
     except Image.DecompressionBombError as error:
         raise InputError(f"{path} is too large: {error}") from error
@@ -58,7 +61,7 @@ def _name_of(source: Encoded) -> str:
     return str(name) if isinstance(name, str | Path) else "the input"
 
 
-def _seekable(source: Encoded) -> Path | IO[bytes]:
+def _seekable(source: Encoded) -> Path | io.BytesIO:
     if isinstance(source, bytes | bytearray | memoryview):
         return io.BytesIO(source)
     if isinstance(source, Path):

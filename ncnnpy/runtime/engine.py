@@ -95,7 +95,7 @@ class Engine:
     def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[Array]]:
         if not isinstance(feed, Mapping):
             example = f"{{{next(iter(self.model.inputs))!r}: array}}" if self.model.inputs else "{}"
-            raise InputError(f"the feed must map blob names to arrays, such as {example}")
+            raise InputError(f"the feed must map blob names to arrays, such as {example}; `run_batch` takes a list")
         forms, arrays = [], []
         for name, value in feed.items():
             form, array = examine(self.model.blob(name, "input"), value)

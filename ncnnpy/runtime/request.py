@@ -31,7 +31,30 @@ def blob_of(output: Output) -> str:
 
 
 def lower_request(layers: Sequence[Layer], request: Request, wanted: Sequence[Output]) -> Graph:
-    """The graph of primitives. Inputs lose a leading axis of length 1 if the layers cannot take them with it."""
+    """The graph of primitives."""
+    try:
+        return _lower_as_fits(layers, request, wanted)
+    except ShapeError as error:
+        if isinstance(error, BatchError) or not _is_stacked(layers, request.forms, wanted):
+            raise
+        raise ShapeError(f"{error}. If the first axis counts samples, give `run_batch` one feed for each") from None
+
+
+def _is_stacked(layers: Sequence[Layer], forms: Sequence[Form], wanted: Sequence[Output]) -> bool:
+    """Whether the layers could take one item of each input's first axis, where that is longer than 1."""
+    ones = [form._replace(shape=(1, *form.shape[1:])) for form in forms]
+    items = [one.without_leading_one() for one in ones]
+    if ones == list(forms) or items == ones:
+        return False
+    try:
+        _lower(layers, items, 1, wanted)
+    except ShapeError:
+        return False
+    return True
+
+
+def _lower_as_fits(layers: Sequence[Layer], request: Request, wanted: Sequence[Output]) -> Graph:
+    """Inputs lose a leading axis of length 1 if the layers cannot take them with it."""
     forms = [form.without_leading_one() if len(form.shape) > MAX_RANK else form for form in request.forms]
     try:
         return _lower(layers, forms, request.batch, wanted)

@@ -56,7 +56,9 @@ def write_card(settings: Settings, path: Path) -> None:
 def _written_labels(labels: Labels, card: Path) -> str | list[str]:
     """A file in the model's folder is named. Other labels are listed, so that the folder can be moved."""
     if labels.file and labels.file.resolve().is_relative_to(card.parent.resolve()):
-        return Path(os.path.relpath(labels.file.resolve(), card.parent.resolve())).as_posix()
+        name = Path(os.path.relpath(labels.file.resolve(), card.parent.resolve())).as_posix()
+        if name.isprintable():  # A name in a legacy encoding cannot be written as TOML.
+            return name
     return labels.built_in or list(labels.lines)
 
 

@@ -11,6 +11,7 @@ from ncnnpy.settings.labels import Labels
 from ncnnpy.settings.settings import Fit, Pixel, Settings, Size, TaskName, parse_value
 
 _OTHER_NAMES = {"semantic": "segment", "depth": "image"}
+_NULLS = ("", "~", "null", "Null", "NULL")
 
 
 def metadata_beside(param: Path) -> Settings:
@@ -20,14 +21,19 @@ def metadata_beside(param: Path) -> Settings:
         return Settings()
     import yaml
 
+    class TextLoader(yaml.SafeLoader):
+        """Guesses no value's type, which would turn the class "no" into False, and "010" into 8. `<<` still merges."""
+
+        yaml_implicit_resolvers = {"<": yaml.SafeLoader.yaml_implicit_resolvers["<"]}  # noqa: RUF012
+
     try:
-        metadata = yaml.safe_load(read_text(path, "metadata"))
+        metadata = yaml.load(read_text(path, "metadata"), TextLoader)
     except (yaml.YAMLError, ValueError, RecursionError) as error:
-        raise InputError(f"{path} is not valid YAML: {error}") from error
+        raise InputError(f"{path} is not valid YAML: {' '.join(str(error).split())}") from error
     if not isinstance(metadata, dict) or not {"task", "imgsz"} <= metadata.keys():
         raise InputError(f"{path} lacks the task or the imgsz of an Ultralytics export: export again, or remove it")
     try:
-        return _settings(metadata, path)
+        return _settings({key: None if value in _NULLS else value for key, value in metadata.items()}, path)
     except InputError as error:
         raise InputError(f"{path}: {error}") from error
 
@@ -39,7 +45,7 @@ def _settings(metadata: dict[str, Any], path: Path) -> Settings:
     return Settings(
         size=Size(width, height),
         fit=Fit.CROP if task is TaskName.CLASSIFY else Fit.LETTERBOX,
-        pixel=Pixel.GRAY if metadata.get("channels") == 1 else Pixel.RGB,
+        pixel=Pixel.GRAY if metadata.get("channels") == "1" else Pixel.RGB,
         mean=(0.0,),
         norm=(1 / 255,),
         task=task,
@@ -58,7 +64,7 @@ def _flat(metadata: dict[str, Any], key: str) -> Any:
 
 def _labels(names: Any, path: Path) -> Labels:
     if isinstance(names, dict):
-        by_index = {str(index): name for index, name in names.items()}
+        by_index = {str(index).lstrip("0") or "0": name for index, name in names.items()}
         if missing := [i for i in range(len(names)) if str(i) not in by_index]:
             raise InputError(f"names lacks class {missing[0]}")
         names = [by_index[str(i)] for i in range(len(names))]

@@ -48,6 +48,12 @@ def test_a_whole_number_on_a_float_key():
     assert ncnnpy.load(data, device="cpu").run({0: [-3, 9]})["1"].tolist() == [-1, 6]
 
 
+def test_layers_past_the_count_get_a_warning():
+    data, _ = to_binary(b"7767517\n2 2\nInput in 0 1 in\nAbsVal abs 1 1 in out")
+    with pytest.warns(UserWarning, match="goes on for 24 bytes after the 1 layers"):
+        assert ncnnpy.load(words(7767517, 1) + data[8:], device="cpu").outputs == ["0"]
+
+
 def test_every_truncation_is_refused():
     data, _ = to_binary(EVERY_VALUE.param)
     for length in range(4, len(data)):

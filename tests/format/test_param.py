@@ -50,7 +50,7 @@ ODDITIES = {
     "a name that is not UTF-8": PLAIN.encode().replace(b"relu", b"r\xe9lu"),
     "too few blobs declared": PLAIN.replace("2 2", "2 1"),
     "too many blobs declared": PLAIN.replace("2 2", "2 90"),
-    "lines past the count": PLAIN + "Unknown extra 1 1 out more\n",
+    "a remark at the end": PLAIN + "# made by hand, do not edit\n\x1a",
     "repeated layer names": PLAIN.replace("relu", "in"),
     "a wrong input shape": PLAIN.replace("0 1 in", "0 1 in 0=60 1=60 2=3"),
     "hints": PLAIN.replace("0=5", "-23330=4,1,2,1,1 31=1 0=5"),
@@ -61,6 +61,12 @@ ODDITIES = {
 @pytest.mark.parametrize("oddity", ODDITIES)
 def test_oddities_of_real_files(oddity):
     assert load(ODDITIES[oddity]).run({"in": [-4, 3]})["out"].tolist() == [-2, 3]
+
+
+def test_layers_past_the_count_are_ignored_as_in_ncnn_with_a_warning():
+    with pytest.warns(UserWarning, match="holds 4 layers, but the count in its header is 2, so those from line 6 on"):
+        net = load(PLAIN + "\nUnknown extra 1 1 out more\nAbsVal last 1 1 more end\n")
+    assert net.run({"in": [-4, 3]})["out"].tolist() == [-2, 3]
 
 
 def test_a_whole_number_on_a_float_key():

@@ -1,4 +1,4 @@
-"""Where a model comes from: paths and bytes, files that are something else, and files damaged at random."""
+"""Where a model comes from: paths and bytes, and files damaged at random."""
 
 import re
 from collections import Counter
@@ -57,19 +57,9 @@ def test_what_is_neither_a_path_nor_bytes(wrong):
         ncnnpy.load(wrong, device="cpu")
 
 
-@pytest.mark.parametrize(
-    ("data", "message"),
-    [
-        (b"", "empty"),
-        (b"version https://git-lfs.github.com/spec/v1\n", "git lfs pull"),
-        (b"\n<!DOCTYPE html>", "HTML page"),
-        (b"PK\x03\x04\0\0", "zip archive"),
-    ],
-)
-def test_another_kind_of_file(data, message):
-    for files in [(data, NETWORK.bin), (NETWORK.param, data)]:
-        with pytest.raises(ncnnpy.ModelError, match=message):
-            ncnnpy.load(*files, device="cpu")
+def test_a_path_may_hold_a_line_break(param):
+    param.with_suffix(".bin").rename(param.with_name("two\nlines.bin"))
+    assert ncnnpy.load(param.rename(param.with_name("two\nlines.param")), device="cpu").inputs == list(NETWORK.feed)
 
 
 def test_swapped_files():
@@ -90,7 +80,7 @@ def with_a_wrong_word(data, rng):
     return words.tobytes()
 
 
-@pytest.mark.filterwarnings("ignore:.*unknown key")
+@pytest.mark.filterwarnings("ignore:.*(unknown key|count in its header)")
 @pytest.mark.parametrize("seed", range(20))
 def test_random_damage_gives_an_answer_or_one_of_our_errors(seed):
     network, rng, outcomes = random_network(seed, steps=5), seeded(seed), Counter()

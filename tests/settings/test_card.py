@@ -1,10 +1,11 @@
+import os
 from pathlib import Path
 
 import pytest
 
 from ncnnpy.errors import InputError
-from ncnnpy.settings.card import card_path, settings_beside
-from ncnnpy.settings.labels import Labels
+from ncnnpy.settings.card import card_path, settings_beside, write_card
+from ncnnpy.settings.labels import Labels, read_labels
 from ncnnpy.settings.settings import Fit, Pixel, Settings, Size, TaskName
 
 CARD = """\
@@ -75,3 +76,9 @@ def test_a_bad_card_is_named_with_its_fault(tmp_path, text, words):
     with pytest.raises(InputError, match=words) as refusal:
         read(tmp_path, text)
     assert "model.card.toml" in str(refusal.value)
+
+
+def test_labels_are_listed_if_their_file_has_a_name_that_toml_cannot_hold(tmp_path):
+    (file := tmp_path / os.fsdecode(b"l\xe9.txt")).write_text("cat\ndog\n")
+    write_card(Settings(labels=read_labels(file)), card_path(tmp_path / "model.param"))
+    assert settings_beside(tmp_path / "model.param").labels.names == ("cat", "dog")

@@ -4,11 +4,15 @@ from __future__ import annotations
 
 import json
 import math
+import re
 import sys
 from collections.abc import Sequence
 from typing import Any
 
 import click
+
+# Control characters, line breaks, and overrides of the writing direction.
+_STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(line: str) -> None:
@@ -29,6 +33,7 @@ def print_json(value: Any) -> None:
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:
     """Print aligned columns, one line a row however narrow the terminal is, so that the output can be piped."""
+    rows = [[_printable(cell, "utf-8") for cell in row] for row in rows]
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     for row in rows:
         say("  ".join(cell.ljust(width) for cell, width in zip(row, widths, strict=True)).rstrip())
@@ -49,5 +54,5 @@ def _finite(value: Any) -> Any:
 
 def _printable(text: str, encoding: str) -> str:
     """Names come from files: escape what would steer the terminal, and what its encoding lacks."""
-    shown = "".join(char if char.isprintable() or char == "\n" else ascii(char)[1:-1] for char in text)
+    shown = _STEERING.sub(lambda match: ascii(match[0])[1:-1], text)
     return shown.encode(encoding, "backslashreplace").decode(encoding)
