@@ -24,6 +24,12 @@ lint: .venv/installed-dev
 shaders: .venv/installed-dev
 	$(WITH_VULKAN) python tools/build_shaders.py
 
+# Optional: run five shaders of ncnn and MNN, unchanged, as users' kernels. The file below names them.
+.PHONY: check-reference-shaders
+check-reference-shaders: .venv/installed-dev
+	$(if $(SHADERS),,$(error give the folder of shaders: make $@ SHADERS=folder))
+	SHADERS="$(SHADERS)" $(WITH_VULKAN) pytest tests/gpu/kernels/user/check_reference_shaders.py $(ARGS)
+
 # Optional: convert three public models with pnnx and compare with PyTorch. It downloads several gigabytes.
 .PHONY: check-pnnx
 check-pnnx: .venv-pnnx/installed

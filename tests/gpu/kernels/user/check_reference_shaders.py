@@ -1,5 +1,12 @@
-"""Shaders from ncnn and MNN run unchanged as custom kernels, and agree with the built-in layers."""
+"""Shaders from ncnn and MNN run unchanged as custom kernels, and agree with the built-in layers.
 
+The shaders are not ours, so this is an optional check: `make check-reference-shaders SHADERS=folder`. The folder holds
+ncnn's scale, prelu, convolutiondepthwise_group_pack4 and instancenorm_reduce_mean_pack8 as ncnn_NAME.comp, and the
+col2im step of MNN's deconvolution as mnn_deconvolution_col2im.comp. test_idioms.py and test_dialect.py try each
+feature that they use on shaders of our own.
+"""
+
+import os
 from pathlib import Path
 
 import numpy as np
@@ -9,9 +16,7 @@ from ncnnpy.custom import Fn, In, InOut, Kernel, Out, Reducer, Tensor
 from tests.gpu.kernels.user.models import run, sizes
 from tests.wheel import Network, assert_close, line, seeded, uniform
 
-FOLDER = Path(__file__).resolve().parents[5] / "shared" / "reference-shaders"
-
-pytestmark = pytest.mark.skipif(not FOLDER.is_dir(), reason=f"there is no {FOLDER}")
+FOLDER = Path(os.environ["SHADERS"])
 
 VARIANTS = [(storage, arithmetic) for storage in ("fp32", "fp16-packed", "fp16") for arithmetic in ("fp32", "fp16")]
 every_variant = pytest.mark.parametrize(("storage", "arithmetic"), VARIANTS)
