@@ -18,9 +18,9 @@ from ncnnpy.arrays import Array
 from ncnnpy.diagnostics.stopwatch import Inputs, Stopwatch, alternate, medians
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.tiles import candidates
+from ncnnpy.gpu.kernels.gemm.tile_choice.cache import write_tuned
+from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates
 from ncnnpy.gpu.run.linking import Linked
-from ncnnpy.gpu.tile_cache import write_tuned
 
 _TILE_MARGIN = 1.03
 _MODEL_MARGIN = 1.01

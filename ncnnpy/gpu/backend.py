@@ -8,11 +8,11 @@ from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.compile.expansion import expand
 from ncnnpy.gpu.compile.schedule import schedule
 from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.program import GpuProgram, allocating
 from ncnnpy.gpu.run.weights import WeightStore
-from ncnnpy.gpu.tile_cache import read_tuned
 from ncnnpy.graph.node import Graph
 from ncnnpy.vk.adapters import Adapter
 

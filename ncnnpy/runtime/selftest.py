@@ -15,10 +15,10 @@ from ncnnpy import cpu
 from ncnnpy.arrays import Array
 from ncnnpy.errors import DeviceError, PrecisionError
 from ncnnpy.gpu.backend import GpuBackend
-from ncnnpy.gpu.tile_cache import shaders_digest
 from ncnnpy.graph import build, ops, passes
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import DType, Graph, Node, constant
+from ncnnpy.shaders import shaders_digest
 from ncnnpy.vk.api import DeviceLostError, OutOfMemoryError
 
 _CHANNELS, _SIDE, _HEADS = 32, 7, 2

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from functools import cache
 from importlib import resources
 
@@ -10,3 +11,8 @@ from importlib import resources
 def spirv(shader: str, variant: str) -> bytes:
     """The variants are listed in tools/build_shaders.py."""
     return (resources.files(__name__) / "spirv" / f"{shader}.{variant}.spv").read_bytes()
+
+
+def shaders_digest() -> str:
+    """The manifest has the hash of every shader's source."""
+    return hashlib.sha256((resources.files(__name__) / "spirv" / "manifest.json").read_bytes()).hexdigest()

@@ -14,8 +14,8 @@ from ncnnpy.diagnostics import stopwatch, tune
 from ncnnpy.diagnostics.roofline import Rates, Work, floor
 from ncnnpy.gpu.ir.dispatch import Dispatch
 from ncnnpy.gpu.ir.layout import Element, Layout, Place
-from ncnnpy.gpu.kernels.gemm.tiles import candidates
-from ncnnpy.gpu.tile_cache import read_tuned, write_tuned
+from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned, write_tuned
+from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates
 
 MODEL = """7767517
 2 2
@@ -141,10 +141,12 @@ def test_a_winner_that_does_not_help_the_model_is_dropped_and_other_models_keep_
         lambda stored: json.dumps(stored | {"shaders": "older"}),
         lambda stored: json.dumps(stored | {"tiles": [[[1, 2], [3]]]}),
         lambda stored: json.dumps(
-            stored | {"tiles": [[problem, [999, *tile[1:]]] for problem, tile in stored["tiles"]]}
+            stored | {"tiles": [[problem, [tile[0], 999, *tile[2:]]] for problem, tile in stored["tiles"]]}
         ),
+        lambda stored: json.dumps(stored).replace('"tiled"', '"unknown"'),
+        lambda stored: json.dumps(stored | {"tiles": [[[1, 64, 32, 1, 16, False, 0, 0], [1, 1, 16, 8, 1, 0, False]]]}),
     ],
-    ids=["cut short", "another form", "stale", "other fields", "no candidate"],
+    ids=["cut short", "another form", "stale", "other fields", "no candidate", "no such family", "no family named"],
 )
 def test_a_bad_file_of_tiles_is_ignored(param, damage):
     work = workload(param)

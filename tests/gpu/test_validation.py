@@ -12,8 +12,8 @@ from tests.wheel import assert_close
 from tools.build_shaders import SHADERS
 
 MISTAKE = "A mistake on purpose:"
-DIRECT, STAGED = Tile(2, 1, 4, 4, 4, 0), Tile(4, 1, 16, 8, 1, 2)
-WINOGRAD = Tile(4, 1, 2, 2, 16, 1, winograd=True)
+DIRECT, STAGED = Tile("tiled", 2, 1, 4, 4, 4, 0), Tile("staged", 4, 1, 16, 8, 1, 2)
+WINOGRAD = Tile("winograd", 4, 1, 2, 2, 16, 1)
 
 
 def run_every_shader():

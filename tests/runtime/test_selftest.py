@@ -65,7 +65,7 @@ def test_a_cache_that_cannot_be_written(new_machine):
 
 
 def test_wrong_matrix_units_are_switched_off(lie):
-    lie(lambda dispatch: dispatch.shader.endswith("_matrix"))
+    lie(lambda dispatch: dispatch.uses_matrices)
     with pytest.warns(RuntimeWarning, match="matrix units, which are switched off"):
         target = COPY.load("vulkan", "fp16")._engine.planner.backend.target
     assert (target.fp16, target.fragments) == (True, None)

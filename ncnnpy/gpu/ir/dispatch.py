@@ -41,6 +41,8 @@ class Dispatch(NamedTuple):
     """The size that its tile was chosen for."""
     one_by_one: bool = False
     """Whether a thread takes single values rather than runs of four."""
+    uses_matrices: bool = False
+    """Whether the shader runs on matrix units, and so needs whole subgroups."""
     layers: tuple[str, ...] = ()
     flops: int = 0
     note: str = ""
@@ -51,10 +53,6 @@ class Dispatch(NamedTuple):
     @property
     def writes(self) -> list[Layout]:
         return [x.layout for x in self.user.bound if x.written] if self.user else [self.result]
-
-    @property
-    def uses_matrices(self) -> bool:
-        return self.shader.endswith("_matrix")
 
     @property
     def reads(self) -> list[Layout]:

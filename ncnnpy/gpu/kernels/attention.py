@@ -59,6 +59,7 @@ def _attention(op: ops.Attention, job: Job, emitter: Emitter) -> None:
             (q, k),
             (v, *masks),
             settings=(depth, value_depth, keys_at_once(job.inputs, emitter.target), Late(keys), Late(op.scale)),
+            uses_matrices=True,
             flops=2 * batch * heads * length * keys * (depth + value_depth),
         )
     )

@@ -7,7 +7,7 @@ import pytest
 from ncnnpy.gpu.compile.arena import Address
 from ncnnpy.gpu.compile.schedule import schedule
 from ncnnpy.gpu.ir.layout import Place
-from ncnnpy.gpu.kernels.gemm.tiles import candidates
+from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates
 from ncnnpy.graph import passes
 from tests.gpu import hazards, networks
 from tests.gpu.scheduling import TARGETS, expander, recorded, scheduled

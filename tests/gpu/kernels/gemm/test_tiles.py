@@ -26,11 +26,11 @@ def gated_convolution():
 @pytest.mark.parametrize(
     ("precision", "tile", "shader"),
     [
-        ("fp32", Tile(2, 1, 1, 8, 32, 0), "gemm_tiled"),
-        ("fp32", Tile(4, 1, 16, 8, 1, 2), "gemm_staged"),
-        ("fp16-storage", Tile(4, 1, 8, 4, 4, 2), "gemm_staged"),
-        ("fp16", Tile(2, 2, 2, 1, 2, 2), "gemm_matrix"),
-        ("fp16", Tile(1, 1, 1, 1, 16, 1), "gemm_matrix"),
+        ("fp32", Tile("tiled", 2, 1, 1, 8, 32, 0), "gemm_tiled"),
+        ("fp32", Tile("staged", 4, 1, 16, 8, 1, 2), "gemm_staged"),
+        ("fp16-storage", Tile("staged", 4, 1, 8, 4, 4, 2), "gemm_staged"),
+        ("fp16", Tile("matrix", 2, 2, 2, 1, 2, 2), "gemm_matrix"),
+        ("fp16", Tile("matrix", 1, 1, 1, 1, 16, 1), "gemm_matrix"),
     ],
     ids=str,
 )

@@ -10,7 +10,7 @@ from tests.gpu.scheduling import TARGETS, scheduled
 from tests.gpu.test_limits import checked
 from tests.wheel import Network, line, seeded, uniform
 
-SMALL = Tile(4, 1, 2, 2, 16, 1, winograd=True)
+SMALL = Tile("winograd", 4, 1, 2, 2, 16, 1)
 
 
 def with_tile(tile, network, precision, monkeypatch):
@@ -31,7 +31,7 @@ def convolution(shape, outputs, groups=1, **parameters):
 @pytest.mark.parametrize(
     ("network", "precision", "tile"),
     [
-        (gated_convolution(), "fp32", Tile(4, 2, 4, 2, 16, 2, winograd=True)),
+        (gated_convolution(), "fp32", Tile("winograd", 4, 2, 4, 2, 16, 2)),
         (convolution((16, 8, 10), 12), "fp32", SMALL),
         (convolution((16, 9, 7), 12), "fp16-storage", SMALL),
         (convolution((24, 1, 6), 20, groups=2, pad_left=0, pad_right=3, pad_top=2, pad_bottom=0), "fp32", SMALL),

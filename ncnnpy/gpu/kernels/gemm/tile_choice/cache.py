@@ -2,17 +2,16 @@
 
 from __future__ import annotations
 
-import hashlib
 import json
 import os
 from collections.abc import Mapping
-from importlib import resources
 from pathlib import Path
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.tiles import candidates
+from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates
+from ncnnpy.shaders import shaders_digest
 
 
 def read_tuned(path: Path, target: Target) -> dict[Problem, Tile]:
@@ -35,8 +34,3 @@ def write_tuned(path: Path, tiles: Mapping[Problem, Tile]) -> None:
         partial.replace(path)
     except OSError as error:
         raise DeviceError(f"cannot save the tiles in {path}: {error.strerror}") from error
-
-
-def shaders_digest() -> str:
-    """The manifest has the hash of every shader's source."""
-    return hashlib.sha256((resources.files("ncnnpy.shaders") / "spirv" / "manifest.json").read_bytes()).hexdigest()

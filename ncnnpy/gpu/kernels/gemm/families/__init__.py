@@ -1,0 +1,30 @@
+"""The families of product kernels. A new one is a file here and a line in `FAMILIES`."""
+
+from __future__ import annotations
+
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.ir.tile import Problem
+from ncnnpy.gpu.kernels.gemm.families import matrix, staged, tiled, winograd
+from ncnnpy.gpu.kernels.gemm.family import Family
+
+FAMILIES: dict[str, Family] = {
+    family.name: family
+    for family in (
+        matrix.SeparableMatrix(),
+        matrix.Matrix(),
+        tiled.Tiled(),
+        staged.Staged(),
+        winograd.Winograd(),
+    )
+}
+
+
+def families_for(problem: Problem, target: Target) -> list[Family]:
+    """Those that accept the product, up to the first exclusive one. Their tiles compete by cost."""
+    found = []
+    for family in FAMILIES.values():
+        if family.accepts(problem, target):
+            found.append(family)
+            if family.exclusive:
+                break
+    return found

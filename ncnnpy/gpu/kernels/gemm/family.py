@@ -1,0 +1,121 @@
+"""What the planner has to know of a kernel for products. Each file in families/ fills this in for one shader."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from typing import NamedTuple
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.gpu.ir.dispatch import Late
+from ncnnpy.gpu.ir.layout import ALIGNMENT, Layout, round_up
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.ir.tile import Problem, Tile
+from ncnnpy.gpu.kernels.emitter import Emitter
+from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
+from ncnnpy.gpu.kernels.windows import Window
+from ncnnpy.graph.node import Shape
+
+Settings = tuple[int | Late, ...]
+TileTable = tuple[tuple[int, int, int, int, int, int], ...]
+
+
+class Workgroup(NamedTuple):
+    """What a tile comes to on a device."""
+
+    threads: int
+    rows: int
+    columns: int
+    cells: int
+    """The runs of four columns that a thread sums."""
+    registers: int
+    """An estimate, for one thread."""
+    staging_bytes: int = 0
+    """The shared memory that feeds the sums."""
+
+
+class Cost(NamedTuple):
+    """The nanoseconds of a launch, and of each count in tile_choice/costs.py, in the order there."""
+
+    launch: float
+    chain: tuple[float, ...]
+    load: tuple[float, ...]
+
+
+class Family(ABC):
+    """The methods given here suit a kernel whose worker is a thread, and whose unit is one row by four columns."""
+
+    name: str
+    shader: str
+    tiles: TileTable
+    """The numbers of each `Tile`. Of many that were timed, these few come close to the best on every shape."""
+    cost: Cost
+    exclusive = False
+    """If set, what it accepts is not offered to the families after it in the list."""
+    uses_matrices = False
+    software_units = 4
+    """The most units that a worker makes on a software device, where more take longer to compile than they save."""
+
+    # What it accepts.
+
+    @abstractmethod
+    def accepts(self, problem: Problem, target: Target) -> bool:
+        """The number of columns must not matter, because weights too large for one buffer are cut along them."""
+
+    def readable(self, source: Layout, gated: bool, emitter: Emitter) -> Layout:
+        """The left factor or its gate, or a copy if the kernel cannot read it as it is."""
+        return source
+
+    # Its tiles.
+
+    def workgroup(self, tile: Tile, target: Target) -> Workgroup:
+        m, n = tile.m, tile.n
+        return Workgroup(
+            tile.workers, m * tile.workers_m, 4 * n * tile.workers_n, m * n, 24 + 6 * m + 4 * m * n + 8 * n
+        )
+
+    def round_cells(self, tile: Tile, group: Workgroup, shared_bytes: int) -> int:
+        """How many cells of each thread fit in what is left of shared memory, to be added up over `workers_k`.
+
+        It is 0 if the tile does not fit.
+        """
+        room = (shared_bytes - group.staging_bytes - 16) // (16 * group.threads)
+        if tile.workers_k == 1:
+            return int(room >= 0)
+        return min(group.cells, 1 << room.bit_length() - 1) if room > 0 else 0
+
+    # Its packing.
+
+    def pack(self, filters: Filters, product: Product, emitter: Emitter) -> Layout:
+        """As (products, 1, taps, channels, columns), which is also how weights that are not constant arrive."""
+        products, _, taps, channels = filters.shape
+        shape = (products, 1, taps, channels, len(filters.columns))
+        return emitter.packed(
+            (filters, "plain"), lambda: filters.value().transpose(0, 2, 3, 1)[:, None], shape, filters.element, True
+        )
+
+    def column_bytes(self, filters: Filters) -> int:
+        """The most that one column takes once it is packed and padded."""
+        products, _, taps, channels = filters.shape
+        return products * round_up(taps * (channels + 2 * ALIGNMENT), 64) * filters.element.size
+
+    # Its settings.
+
+    def walk(self, product: Product) -> tuple[Shape, Window]:
+        """The rows and columns that workgroups divide among them, and the window that each row reads."""
+        return product.result.shape, product.window
+
+    @abstractmethod
+    def settings(self, product: Product, tile: Tile, target: Target) -> Settings:
+        """The shader's own SETTINGs, which follow those of gemm.glsl and gemm_tile.glsl."""
+
+    # Its cost.
+
+    def costed(self, problem: Problem) -> Problem:
+        """The plain product that is as much work."""
+        return problem
+
+    def trips(self, problem: Problem, steps_at_once: Array, target: Target) -> Array:
+        """How often a worker goes through the loop over the depth, for each of many tiles."""
+        return np.asarray(problem.taps * np.ceil(problem.channels / 4 / steps_at_once))

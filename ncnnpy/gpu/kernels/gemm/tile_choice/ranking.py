@@ -1,0 +1,44 @@
+"""The choice of a tile for a product, among those of the families that accept it and that the device can run."""
+
+from __future__ import annotations
+
+from functools import lru_cache
+
+from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.ir.tile import Problem, Tile
+from ncnnpy.gpu.kernels.gemm.families import families_for
+from ncnnpy.gpu.kernels.gemm.family import Family
+from ncnnpy.gpu.kernels.gemm.tile_choice.costs import CORE_REGISTERS, CostModel
+
+
+@lru_cache(maxsize=4096)
+def choose_tile(problem: Problem, target: Target) -> Tile:
+    return dict(target.tuned).get(problem) or candidates(problem, target)[0]
+
+
+def candidates(problem: Problem, target: Target) -> list[Tile]:
+    """The tiles that the device can run, best first."""
+    costs: dict[Tile, float] = {}
+    for family in families_for(problem, target):
+        model = _cost_model(family, target)
+        costs.update(zip(model.tiles, model.nanoseconds(problem).tolist(), strict=True))
+    return sorted(costs, key=costs.__getitem__)
+
+
+@lru_cache
+def _cost_model(family: Family, target: Target) -> CostModel:
+    tiles = [Tile(family.name, *numbers) for numbers in family.tiles]
+    return CostModel(family, [tile for tile in tiles if _suits(family, tile, target)], target)
+
+
+def _suits(family: Family, tile: Tile, target: Target) -> bool:
+    group, limits = family.workgroup(tile, target), target.limits
+    # Threads that wait for each other only slow a CPU down.
+    if limits.software and (tile.workers_k > 1 or group.staging_bytes or tile.m * tile.n > family.software_units):
+        return False
+    return (
+        group.threads <= limits.invocations
+        and group.registers < limits.registers
+        and group.registers * group.threads <= CORE_REGISTERS
+        and family.round_cells(tile, group, limits.shared_bytes) > 0
+    )

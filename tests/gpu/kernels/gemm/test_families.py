@@ -1,0 +1,65 @@
+"""The list of families: who is offered what, and that a record is all that a new one needs."""
+
+import pytest
+
+from ncnnpy.gpu.ir.layout import Layout, Place
+from ncnnpy.gpu.ir.tile import Problem
+from ncnnpy.gpu.kernels.gemm import families
+from ncnnpy.gpu.kernels.gemm.families import FAMILIES, families_for
+from ncnnpy.gpu.kernels.gemm.families.tiled import Tiled
+from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import choose_tile
+from ncnnpy.graph import ops
+from ncnnpy.graph.expr import Call, Fn, Scalar
+from tests.gpu.kernels.gemm.test_tiles import gated_convolution
+from tests.gpu.scheduling import TARGETS
+from tests.gpu.test_limits import checked
+
+DENSE = Problem(products=1, rows=784, columns=64, taps=9, channels=64, constant=True, patches=196)
+
+
+@pytest.mark.parametrize(
+    ("target", "change", "names"),
+    [
+        ("desktop-fp32", {}, "tiled staged winograd"),
+        ("desktop-fp32", {"floats": False}, "tiled staged"),
+        ("desktop-fp32", {"channels": 3}, "tiled"),
+        ("desktop-matrices", {}, "matrix"),
+        ("desktop-matrices", {"taps": 1, "depthwise_taps": 9, "patches": 0}, "separable"),
+        ("desktop-matrices", {"constant": False}, "tiled staged"),
+        ("desktop-matrices", {"wide": True, "floats": False}, "tiled staged"),
+        ("desktop-matrices", {"products": 2, "channels": 12}, "tiled staged winograd"),
+    ],
+    ids=str,
+)
+def test_who_competes(target, change, names):
+    assert [family.name for family in families_for(DENSE._replace(**change), TARGETS[target])] == names.split()
+
+
+class Negated(Tiled):
+    """It negates the left factor and the weights, so the answer is right only if both are its own."""
+
+    name = "negated"
+    tiles = ((2, 1, 4, 4, 1, 0),)
+    exclusive = True
+
+    def readable(self, source, gated, emitter):
+        if source.shape[1:3] == (1, 1):  # the gate
+            return source
+        negated = Layout.fresh(Place.ARENA, source.storage.element, source.shape, padded=True)
+        emitter.map(Call(Fn.MUL, (0, Scalar(-1.0))), [source], negated)
+        return negated
+
+    def pack(self, filters, product, emitter):
+        negated = ops.Constant((self.name, filters.source), lambda: -filters.source.value())
+        return super().pack(filters._replace(source=negated), product, emitter)
+
+
+def test_a_new_family_is_one_class_in_the_list(monkeypatch, request):
+    network = gated_convolution()
+    net = network.load("vulkan", "fp32")
+    monkeypatch.setattr(families, "FAMILIES", {Negated.name: Negated(), **FAMILIES})
+    monkeypatch.setitem(FAMILIES, Negated.name, Negated())
+    choose_tile.cache_clear()
+    request.addfinalizer(choose_tile.cache_clear)
+    (dispatch,) = (d for d in checked(net, network).schedule.dispatches if d.problem)
+    assert dispatch.note.endswith("2x1/4x4x1/0")
