@@ -3,7 +3,7 @@
 // sum has 36. With d the patch's 4x4 window and g the filter, the patch is A' (G g G' * B' d B) A.
 //
 // So it is sixteen matrix products, one for each place in the 4x4, and the sixteen workers that share a tile take one
-// each. A row is a patch, and the window moves two pixels at a time. The weights arrive as G g G' (gpu/winograd.py);
+// each. A row is a patch, and the window moves two pixels at a time. The weights arrive as G g G' (winograd.py);
 // B is applied on the way into shared memory and A on the way out, so nothing in between is ever stored.
 
 #include "gemm_plain.glsl"

@@ -11,7 +11,7 @@ layout(constant_id = 103) const int SIDE = 16;
 #define Right coopmat<float16_t, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseB>
 #define Sums coopmat<float, gl_ScopeSubgroup, SIDE, SIDE, gl_MatrixUseAccumulator>
 
-// How a Left or Sums matrix lies in a subgroup, as gpu/fragments.py has found out. ROW_LANES neighbouring lanes share
+// How a Left or Sums matrix lies in a subgroup, as gpu/ir/fragments.py found out. ROW_LANES neighbouring lanes share
 // some rows, and each has HELD columns of them. A nibble for each element says which of its lane's rows and columns it is.
 layout(constant_id = 104) const int ROW_LANES = 4;
 layout(constant_id = 105) const int ELEMENT_ROWS = 0;

@@ -2,7 +2,7 @@
 //
 // Each has a specialisation constant that says where it is. The planner bakes in the ones that are
 // structure (a stride of 0 or 1, an axis of length 1), so the driver removes their arithmetic, and
-// passes the rest at run time, so a new picture size compiles nothing. gpu/encoding.py is the other side.
+// passes the rest at run time, so a new picture size compiles nothing. gpu/run/encoding.py is the other side.
 
 #extension GL_EXT_control_flow_attributes : require
 
