@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 import warnings
 from typing import Any
 
@@ -9,7 +10,7 @@ import click
 
 from ncnnpy import __version__
 from ncnnpy.commands.bench import bench
-from ncnnpy.commands.common import terminal
+from ncnnpy.commands.common import process, terminal
 from ncnnpy.commands.devices import devices
 from ncnnpy.commands.inspect import inspect
 from ncnnpy.commands.profile import profile
@@ -18,10 +19,20 @@ from ncnnpy.commands.run import run
 from ncnnpy.commands.tune import tune
 from ncnnpy.commands.verify import verify
 from ncnnpy.errors import Error
+from ncnnpy.files import writing
 
 
 class _Group(click.Group):
     """Turns errors and warnings into one line each on stderr, with no traceback or source line."""
+
+    def __call__(self, *arguments: Any, **named: Any) -> Any:
+        with process.guarded():
+            try:
+                with writing("to stdout"):  # The help and the version are printed outside `invoke`.
+                    return super().__call__(*arguments, **named)
+            except Error as error:
+                terminal.complain(error)
+                sys.exit(1)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -30,6 +41,9 @@ class _Group(click.Group):
                 return super().invoke(ctx)
             except Error as error:
                 terminal.complain(error)
+                ctx.exit(1)
+            except OSError as error:
+                terminal.complain(Error(f"{error.filename}: {error.strerror}") if error.filename else error)
                 ctx.exit(1)
             except MemoryError:
                 terminal.complain(Error("the host is out of memory"))

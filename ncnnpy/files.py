@@ -10,10 +10,12 @@ import os
 import shutil
 import stat
 import tempfile
+import threading
 import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any, BinaryIO
 
@@ -25,6 +27,7 @@ MAX_TEXT_BYTES = 32 << 20
 
 _temporary: set[Path] = set()
 """The drafts and scratch folders that this process has now."""
+_making = threading.RLock()
 
 
 def read_text(path: Path, what: str) -> str:
@@ -46,6 +49,15 @@ def read_text(path: Path, what: str) -> str:
     return text
 
 
+def digest_of(path: Path) -> str:
+    """The SHA-256 of a file's contents."""
+    total = hashlib.sha256()
+    with path.open("rb") as file:
+        while block := file.read(1 << 20):
+            total.update(block)
+    return total.hexdigest()
+
+
 @contextlib.contextmanager
 def atomic_write(path: Path) -> Iterator[BinaryIO]:
     """Open a file that appears at `path` whole or not at all.
@@ -64,7 +76,6 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
             return
         target = _behind_link(path)
         draft = Draft(target.with_name(f"{_draft_prefix(target)}.{uuid.uuid4().hex}.part"), path)
-        _temporary.add(draft.file)
         try:
             if old is None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -88,11 +99,15 @@ class Draft:
     def publish(self) -> None:
         with writing(self.path):
             self.file.replace(_behind_link(self.path))
-        _temporary.discard(self.file)
+        self.disown()
 
     def discard(self) -> None:
         with contextlib.suppress(OSError):
             self.file.unlink()
+        self.disown()
+
+    def disown(self) -> None:
+        """It is no longer this process's to clear away."""
         _temporary.discard(self.file)
 
 
@@ -116,7 +131,8 @@ def writing(what: Path | str) -> Iterator[None]:
     try:
         yield
     except OSError as error:
-        raise InputError(f"cannot write {what}: {error.strerror or error}") from error
+        reason = "it is closed" if error.errno in (errno.EBADF, errno.EPIPE) else error.strerror or error
+        raise InputError(f"cannot write {what}: {reason}") from error
 
 
 def check_writable(path: Path) -> os.stat_result | None:
@@ -142,9 +158,9 @@ def check_writable(path: Path) -> os.stat_result | None:
 
 @contextlib.contextmanager
 def scratch_folder() -> Iterator[Path]:
-    with writing("a temporary file"):
+    with writing("a temporary file"), _making:
         folder = Path(tempfile.mkdtemp(prefix="ncnnpy-"))
-    _temporary.add(folder)
+        _temporary.add(folder)
     try:
         yield folder
     finally:
@@ -153,7 +169,8 @@ def scratch_folder() -> Iterator[Path]:
 
 
 def remove_temporary() -> None:
-    """For a process that is about to end without unwinding."""
+    """For a process that is about to end without unwinding. Its other threads can make no more."""
+    _making.acquire()
     while _temporary:
         with contextlib.suppress(OSError, KeyError):
             path = _temporary.pop()
@@ -162,15 +179,20 @@ def remove_temporary() -> None:
 
 def sweep(paths: Iterable[Path]) -> None:
     """Remove the drafts of `paths` that killed processes left. Writes to other files are not disturbed."""
-    drafts: dict[Path, list[Path]] = {}
+    drafts_in = cache(_drafts_in)
     for path in paths:
         with contextlib.suppress(OSError):
             target = _behind_link(path)
-            if target.parent not in drafts:
-                drafts[target.parent] = list(target.parent.glob(".*.part"))
-            for file in drafts[target.parent]:
-                if file.name.startswith(_draft_prefix(target)):
+            if drafts := drafts_in(target.parent):
+                for file in drafts.get(_draft_prefix(target), ()):
                     Draft(file, path).discard()
+
+
+def _drafts_in(folder: Path) -> dict[str, list[Path]]:
+    drafts: dict[str, list[Path]] = {}
+    for file in folder.glob(".*.*.part"):
+        drafts.setdefault(file.name.rsplit(".", 2)[0], []).append(file)
+    return drafts
 
 
 class _CheckedFile(io.FileIO):
@@ -192,7 +214,9 @@ class _CheckedFile(io.FileIO):
 
 @contextlib.contextmanager
 def _checked_writer(path: Path) -> Iterator[BinaryIO]:
-    raw = _CheckedFile(str(path), "x")
+    with _making:
+        _temporary.add(path)
+        raw = _CheckedFile(str(path), "x")
     try:
         with io.BufferedWriter(raw, 1 << 16) as file:
             yield file

@@ -16,9 +16,10 @@ from ncnnpy.errors import InputError
 from ncnnpy.jobs import pipes
 from ncnnpy.jobs.extras import needing
 from ncnnpy.jobs.folder import FileJob, Workforce
-from ncnnpy.jobs.inputs import find_items, is_video
+from ncnnpy.jobs.inputs import Item, is_video
 from ncnnpy.jobs.local import USUAL_THREADS, LocalWorkers, once
-from ncnnpy.jobs.outputs import Destination
+from ncnnpy.jobs.outputs import LINES, Destination
+from ncnnpy.jobs.search import Search, listed
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.task_runner import TaskRunner
@@ -31,12 +32,23 @@ class JobRunner:
     extension: str | None
     recursive: bool
     overwrite: bool
+    keep_existing: bool
     threads: int | None
     scheduler: str | None
     save_card: bool
     as_json: bool
 
-    FLAGS: ClassVar = ("output", "extension", "recursive", "overwrite", "threads", "scheduler", "save_card", "as_json")
+    FLAGS: ClassVar = (
+        "output",
+        "extension",
+        "recursive",
+        "overwrite",
+        "keep_existing",
+        "threads",
+        "scheduler",
+        "save_card",
+        "as_json",
+    )
     """The flags that are not the model's."""
 
     def __post_init__(self) -> None:
@@ -54,6 +66,8 @@ class JobRunner:
         return not self._report.failed
 
     def _refuse_misfits(self, inputs: Sequence[str]) -> None:
+        if self.overwrite and self.keep_existing:
+            raise InputError("--overwrite and --keep-existing contradict each other: drop one")
         if pipes.PIPE in inputs and len(inputs) > 1:
             raise InputError("- reads one picture from stdin, so it must be the only input")
         if self.output == pipes.PIPE and self.as_json:
@@ -66,10 +80,8 @@ class JobRunner:
     def _files(self, inputs: Sequence[str]) -> None:
         output, suffix, is_piped = self.output, self.extension and f".{self.extension}", pipes.PIPE in inputs
         with contextlib.ExitStack() as stack:
-            if is_piped:
-                items = [stack.enter_context(pipes.from_stdin())]
-            else:
-                items = find_items(inputs, self.recursive, Path(output) if output else None)
+            search = Search(self.recursive, Path(output) if output else None)
+            items = [stack.enter_context(pipes.from_stdin())] if is_piped else self._found(search, inputs)
             if output == pipes.PIPE:
                 if len(items) > 1:
                     raise InputError(f"-o - writes one picture to stdout, but there are {len(items)} inputs")
@@ -79,11 +91,14 @@ class JobRunner:
             bar = TileBar()
             stack.enter_context(bar)
             self._load(bar if len(items) == 1 else None)
-            job = FileJob(self.spec, self._predictors[0], items, destination, self.overwrite)
+            job = FileJob(
+                self.spec, self._predictors[0], items, search, destination, self.overwrite, self.keep_existing
+            )
+            self._tell(search)
             if destination is None and job.task_for(items[0]) is TaskName.IMAGE:
                 self._predictors[0].settings.remark("no picture is stored without -o FILE.png")
             were_typed = [item.name for item in items[: len(inputs) + 1]] == list(inputs) or len(items) == 1
-            self._report.begin("inputs", len(items), self.output != pipes.PIPE and (were_typed or output is None))
+            self._report.begin("inputs", len(job.items), self.output != pipes.PIPE and (were_typed or output is None))
             for item, outcome in stack.enter_context(contextlib.closing(job.run(self._hire))):
                 keys = {"input": item.name}
                 if not outcome.answer and (task := job.task_for(item)):
@@ -92,7 +107,21 @@ class JobRunner:
                     self._report.add("stdin", {"input": pipes.PIPE}, pipes.without_path(outcome, item))
                 else:
                     self._report.add(item.name, keys, outcome)
+        if job.strangers:
+            self._report.note(f"replaced {listed(job.strangers)}, which no job had made; --keep-existing prevents that")
         self._sum_up("input", into_folder=destination is not None and destination.is_folder)
+
+    def _found(self, search: Search, inputs: Sequence[str]) -> list[Item]:
+        try:
+            return search.items(inputs)
+        finally:
+            self._tell(search)
+            for failure in search.failures:
+                self._report.fail(failure)
+
+    def _tell(self, search: Search) -> None:
+        for note in search.take_notes():
+            self._report.note(note)
 
     def _video(self, inputs: Sequence[str]) -> None:
         if len(inputs) > 1 or self.scheduler or self.extension:
@@ -101,8 +130,16 @@ class JobRunner:
             from ncnnpy.jobs.video import VideoJob
 
         [name] = inputs
+        if (
+            self.keep_existing
+            and self.output
+            and not self.output.lower().endswith(LINES)
+            and Path(self.output).is_file()
+        ):
+            self._report.note(f"kept {self.output}, which was there before")
+            return
         self._load(None)
-        job = VideoJob(self.spec, self._predictors[0], name, self.output, self.overwrite)
+        job = VideoJob(self.spec, self._predictors[0], name, self.output, self.overwrite, self.keep_existing)
         self._report.begin("frames", job.frame_count, tables=self.output is None)
         with contextlib.closing(job.run(self._workers())) as outcomes:
             for keys, outcome in outcomes:
@@ -135,7 +172,8 @@ class JobRunner:
         report, first = self._report, self._predictors[0]
         if report.skipped:
             were, them = ("was", "it") if report.skipped == 1 else ("were", "them")
-            report.note(f"{_count(report.skipped, unit)} {were} finished before; --overwrite makes {them} again")
+            why = "there before, and kept" if self.keep_existing else f"finished before; --overwrite makes {them} again"
+            report.note(f"{_count(report.skipped, 'result' if self.keep_existing else unit)} {were} {why}")
         if not report.done:
             return
         if into_folder:

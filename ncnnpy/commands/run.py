@@ -61,6 +61,7 @@ EXAMPLES = {
 @options.as_json
 @click.option("--recursive", is_flag=True, help="Take the pictures in subfolders too.")
 @click.option("--overwrite", is_flag=True, help="Make again what an earlier run has finished.")
+@click.option("--keep-existing", is_flag=True, help="Leave every result that is there, whoever made it.")
 @click.option("--threads", type=click.IntRange(1, 256), metavar="N", help="Pictures under way at once for each device.")
 @click.option("--scheduler", metavar="ADDRESS", help="Send the work to the workers of this Dask scheduler.")
 @click.option(

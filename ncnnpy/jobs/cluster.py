@@ -16,7 +16,7 @@ from distributed.comm.core import FatalCommClosedError
 from ncnnpy.errors import Error, ModelError
 from ncnnpy.jobs.local import LocalWorkers
 from ncnnpy.jobs.spec import JobSpec
-from ncnnpy.jobs.work import Order, Outcome
+from ncnnpy.jobs.work import Finish, Order, Outcome
 from ncnnpy.settings.settings import Settings
 
 # Workers may join later, so the queue is never planned for fewer threads than this.
@@ -42,7 +42,7 @@ class Cluster:
             note(f"waiting for a worker to join {address}")
         self.size = max(sum(threads.values()), LEAST_THREADS)
 
-    def submit(self, order: Order) -> _Task:
+    def submit(self, order: Order, finish: Finish | None = None) -> _Task:
         source = order.source
         source = {blob: x.absolute() for blob, x in source.items()} if isinstance(source, dict) else source.absolute()
         order = dataclasses.replace(order, source=source, target=order.target and order.target.absolute())
@@ -51,7 +51,7 @@ class Cluster:
         # In an object, Dask does not search the arguments for its own graphs and futures.
         call = _Call(self._spec, self._fingerprint, order)
         future = self._client.submit(call, key=f"ncnnpy-{uuid.uuid4().hex}", retries=RETRIES)
-        return _Task(future, self._address)
+        return _Task(future, self._address, finish)
 
     def close(self) -> None:
         self._client.close()  # type: ignore[no-untyped-call]
@@ -61,14 +61,16 @@ class Cluster:
 class _Task:
     future: distributed.Future[Outcome]
     address: str
+    finish: Finish | None
 
     def result(self) -> Outcome:
         try:
-            return self.future.result()
+            outcome = self.future.result()
         except distributed.KilledWorker:
             return Outcome({"error": "every worker that tried it died"})
         except (CancelledError, OSError) as error:
             raise _lost(self.address) from error
+        return self.finish(outcome) if self.finish else outcome
 
 
 def _lost(address: str) -> Error:
@@ -84,7 +86,10 @@ class _Call:
     order: Order
 
     def __call__(self) -> Outcome:
-        return _workers(self.spec, self.fingerprint).fulfil(self.order)
+        outcome = _workers(self.spec, self.fingerprint).fulfil(self.order)
+        if outcome.draft:
+            outcome.draft.disown()
+        return outcome
 
 
 _loading = threading.Lock()

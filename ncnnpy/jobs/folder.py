@@ -4,20 +4,23 @@ from __future__ import annotations
 
 import contextlib
 import itertools
+import os
 from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Protocol
 
-from ncnnpy.errors import Error
+from ncnnpy.errors import Error, InputError
 from ncnnpy.files import sweep
-from ncnnpy.jobs.inputs import Item
-from ncnnpy.jobs.outputs import LINES, Destination, refuse_replacing
+from ncnnpy.jobs.inputs import Item, file_identity
+from ncnnpy.jobs.outputs import LINES, Destination, one_for_each_file, refuse_replacing
 from ncnnpy.jobs.resume.lines import Lines
 from ncnnpy.jobs.resume.record import Record
-from ncnnpy.jobs.spec import JobSpec, edition, stamp
-from ncnnpy.jobs.work import Order, Outcome, Pending, ahead
+from ncnnpy.jobs.resume.stamps import Stamps
+from ncnnpy.jobs.search import Search
+from ncnnpy.jobs.spec import JobSpec
+from ncnnpy.jobs.work import Finish, Order, Outcome, Pending, ahead
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.task_runner import TaskRunner
 
@@ -34,61 +37,111 @@ class Workforce(Protocol):
 
     size: int
 
-    def submit(self, order: Order) -> Pending[Outcome]: ...
+    def submit(self, order: Order, finish: Finish | None = None) -> Pending[Outcome]: ...
 
     def close(self) -> None: ...
 
 
 @dataclass
 class FileJob:
+    """To make one is to check that it would replace nothing that it must not."""
+
     spec: JobSpec
     predictor: TaskRunner
     """Tells the task and the settings. It need not be one that does the work."""
     items: Sequence[Item]
+    search: Search
+    """The one that found them."""
     destination: Destination | None
     overwrite: bool = False
+    keep_existing: bool = False
 
     def __post_init__(self) -> None:
-        inputs = (file for item in self.items for file in item.files)
-        refuse_replacing(self._targets(), itertools.chain(self.spec.files(self.predictor.settings.given), inputs))
+        self.strangers: list[Path] = []
+        """The files that were replaced though no job had written them."""
+        self._record, destination = None, self.destination
+        if destination and destination.is_folder:
+            self._record = Record(destination.path, self.fingerprint)
+            self._spare_originals(self._record)
+            self.items = one_for_each_file(self.items, destination.path, self.search)
+        elif destination:
+            places = Stamps(self.fingerprint, destination.path.parent).places
+            self.items = list({places(item)[0]: item for item in self.items}.values())
+        if not (self.keep_existing and self._record):
+            inputs = (file for item in self.items for file in item.files)
+            refuse_replacing(self._targets(), itertools.chain(self.spec.files(self.predictor.settings.given), inputs))
 
     def run(self, hire: Callable[[], Workforce]) -> Outcomes:
         """An outcome for each item, in order."""
         destination = self.destination
-        record = Record(destination.path) if destination and destination.is_folder else None
-        try:
-            with contextlib.closing(hire()) as workforce:
-                if destination and destination.suffix == LINES:
-                    yield from self._into_lines(workforce, destination.path)
-                else:
-                    yield from self._into_files(workforce, record)
-        finally:
-            sweep(self._targets())
-            if record:
-                record.drop_if_alone()
+        with contextlib.ExitStack() as stack:
+            if destination and destination.suffix == LINES:
+                lines = Lines(destination.path, self.fingerprint, self.items, self.overwrite, self.keep_existing)
+                stack.enter_context(lines)
+                yield from self._into_lines(stack.enter_context(contextlib.closing(hire())), lines)
+                return
+            if self._record:
+                stack.callback(self._record.close)
+            stack.callback(sweep, self._targets())
+            workforce = stack.enter_context(contextlib.closing(hire()))
+            yield from self._in_order(workforce, lambda item: self._start_file(workforce, item))
 
-    def _into_files(self, workforce: Workforce, record: Record | None) -> Outcomes:
-        def start(item: Item) -> Pending[Outcome] | None:
-            target = self._target(item)
-            order = Order(item.source, target, edition(target) if target else None)
-            if record and target:
-                mark = stamp(self.fingerprint, item.files)
-                if record.is_finished(target, mark) and not self.overwrite:
-                    return None
-                record.begin(target, mark, order.replaces)
-            return workforce.submit(order)
-
+    def _in_order(self, workforce: Workforce, start: Callable[[Item], Pending[Outcome] | None]) -> Outcomes:
+        """`start` gives None for an item that needs no work."""
         for item, pending in ahead(((x, start(x)) for x in self.items), ORDERS_AHEAD * workforce.size):
             yield item, pending.result() if pending else Outcome()
 
-    def _into_lines(self, workforce: Workforce, path: Path) -> Outcomes:
-        with Lines(path, self.fingerprint, self.items, self.overwrite) as lines:
-            started = ((x, None if lines.is_finished(x) else workforce.submit(Order(x.source))) for x in self.items)
-            for item, pending in ahead(started, ORDERS_AHEAD * workforce.size):
-                outcome = pending.result() if pending else Outcome()
-                if pending:
-                    lines.add(item, {"input": item.name, **outcome.answer})
-                yield item, outcome
+    def _into_lines(self, workforce: Workforce, lines: Lines) -> Outcomes:
+        def start(item: Item) -> Pending[Outcome] | None:
+            return None if lines.is_finished(item) else workforce.submit(Order(item.source))
+
+        for item, outcome in self._in_order(workforce, start):
+            if outcome.answer:
+                lines.add(item, {"input": item.name, **outcome.answer})
+            yield item, outcome
+
+    def _start_file(self, workforce: Workforce, item: Item) -> Pending[Outcome] | None:
+        record, target = self._record, self._target(item)
+        is_there = target is not None and os.path.isfile(target)  # noqa: PTH113 (this never raises)
+        if is_there and self.keep_existing:
+            return None
+        if not (record and target):
+            return workforce.submit(Order(item.source, target))
+        stamp = record.stamp(item)
+        if is_there and not self.overwrite and record.is_finished(target, item, stamp):
+            return None
+
+        def publish(outcome: Outcome) -> Outcome:
+            if outcome.draft:
+                try:
+                    record.publish(outcome.draft, target, outcome.contents, stamp)
+                except Error as error:
+                    outcome.draft.discard()
+                    return Outcome({"error": str(error)})
+                if is_there and not record.has_named(target):
+                    self.strangers.append(target)
+            return outcome
+
+        return workforce.submit(Order(item.source, target, is_recorded=True), publish)
+
+    def _spare_originals(self, record: Record) -> None:
+        """Inside an input folder, only a job's own outputs may be replaced. Those are not taken for inputs."""
+        is_inside, outputs = cache(self.search.covers), set()
+        inputs = cache(lambda: {item.identity for item in self.items})
+        for item in self.items:
+            target = self._target(item)
+            if not (target and is_inside(target.parent) and os.path.isfile(target)):  # noqa: PTH113
+                continue
+            identity = file_identity(target)
+            if identity != item.identity and record.is_own(target):
+                outputs.add(identity)
+            elif not (self.keep_existing or identity in inputs()):
+                raise InputError(
+                    f"cannot write {target}: it is in an input folder, and no job has made it; "
+                    "name another folder, or add --keep-existing"
+                )
+        if outputs:
+            self.items = [item for item in self.items if item.identity not in outputs]
 
     @cached_property
     def fingerprint(self) -> str:

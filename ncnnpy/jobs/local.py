@@ -9,12 +9,13 @@ from __future__ import annotations
 import contextlib
 import os
 import queue
+import stat
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 
-from ncnnpy.errors import Error
-from ncnnpy.jobs.spec import edition
-from ncnnpy.jobs.work import Order, Outcome
+from ncnnpy.errors import Error, InputError
+from ncnnpy.files import check_writable, digest_of, withheld, writing
+from ncnnpy.jobs.work import Finish, Order, Outcome
 from ncnnpy.tasks.result import table_of
 from ncnnpy.tasks.task_runner import TaskRunner
 
@@ -22,17 +23,33 @@ USUAL_THREADS = max(2, min(os.cpu_count() or 1, 16))
 
 
 def fulfil(predictor: TaskRunner, order: Order) -> Outcome:
-    target = order.target
+    """Whatever goes wrong with one input, the job goes on."""
     try:
-        result = predictor.predict(order.source, keep_outputs=target is not None and target.suffix.lower() == ".npz")
-        # An order comes a second time if a worker died before it could report, and may have its file by then.
-        if target and edition(target) in (None, order.replaces):
-            result.save(target)
+        return _fulfilled(predictor, order)
     except Error as error:
         return Outcome({"error": str(error)})
     except MemoryError:
         return Outcome({"error": "the host is out of memory"})
-    return Outcome(result.to_json(), table_of(result))
+    except Exception as error:  # noqa: BLE001
+        return Outcome({"error": f"{type(error).__name__}: {error}"})
+
+
+def _fulfilled(predictor: TaskRunner, order: Order) -> Outcome:
+    target = order.target
+    if target:
+        old = check_writable(target)
+        if order.is_recorded and old and not stat.S_ISREG(old.st_mode):
+            raise InputError(f"cannot write {target}: it is not a regular file")
+    result = predictor.predict(order.source, keep_outputs=target is not None and target.suffix.lower() == ".npz")
+    answer, rows = result.to_json(), table_of(result)
+    if target and order.is_recorded:
+        with withheld() as drafts:
+            result.save(target)
+        with writing(target):
+            return Outcome(answer, rows, drafts[0], digest_of(drafts[0].file))
+    if target:
+        result.save(target)
+    return Outcome(answer, rows)
 
 
 class LocalWorkers:
@@ -57,8 +74,8 @@ class LocalWorkers:
         with self.seat() as predictor:
             return fulfil(predictor, order)
 
-    def submit(self, order: Order) -> Future[Outcome]:
-        return self.pool.submit(self.fulfil, order)
+    def submit(self, order: Order, finish: Finish | None = None) -> Future[Outcome]:
+        return self.pool.submit(lambda: finish(self.fulfil(order)) if finish else self.fulfil(order))
 
     def close(self) -> None:
         """Finish what has begun, and drop the rest."""

@@ -8,7 +8,9 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from ncnnpy.errors import InputError
-from ncnnpy.jobs.inputs import Item, file_identity
+from ncnnpy.files import writing
+from ncnnpy.jobs.inputs import EXTRA_SUFFIXES, Item, file_identity
+from ncnnpy.jobs.search import Search
 from ncnnpy.tasks.saving import SUFFIXES
 
 LINES = ".jsonl"
@@ -24,13 +26,12 @@ class Destination:
 
     @staticmethod
     def of(output: str, suffix: str | None, items: Sequence[Item]) -> Destination:
-        """No two of `items` will share a file."""
         path = Path(output)
-        if path.is_dir() or output.endswith(("/", os.sep)) or not path.suffix:
-            if path.exists() and not path.is_dir():
-                raise InputError(f"cannot write into {path}: it is a file, not a folder")
-            _refuse_clashes(items, path)
-            return Destination(path, True, suffix)
+        with writing(path):
+            if path.is_dir() or output.endswith(("/", os.sep)) or not path.suffix:
+                if path.exists() and not path.is_dir():
+                    raise InputError(f"cannot write into {path}: it is a file, not a folder")
+                return Destination(path, True, suffix)
         own = path.suffix.lower()
         if own not in (*SUFFIXES, LINES):
             raise InputError(
@@ -53,10 +54,22 @@ def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
             raise InputError(f"cannot write {file}: it is an input")
 
 
-def _refuse_clashes(items: Iterable[Item], folder: Path) -> None:
+def one_for_each_file(items: Iterable[Item], folder: Path, search: Search) -> list[Item]:
+    """Two inputs may not share a file in `folder`. One that is named twice is taken once."""
     writers: dict[str, Item] = {}
     for item in items:
         # Names that differ only in case are one file on Windows and macOS.
-        first = writers.setdefault(item.mirrored("").casefold(), item)
-        if first.files != item.files:
+        first = writers.setdefault(key := item.mirrored("").casefold(), item)
+        if first is item or first.files == item.files or (item.identity and first.identity == item.identity):
+            continue
+        # A phone often exports a JPEG beside each HEIC.
+        plain, twin = sorted([first, item], key=_needs_extra)
+        if _needs_extra(plain) or not _needs_extra(twin):
             raise InputError(f"{first.name} and {item.name} would both be written to one file in {folder}: rename one")
+        writers[key] = plain
+        search.pass_over(Path(twin.name), "a picture of the same name in another format is taken")
+    return list(writers.values())
+
+
+def _needs_extra(item: Item) -> bool:
+    return item.name.lower().endswith(EXTRA_SUFFIXES)

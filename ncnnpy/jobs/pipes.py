@@ -5,11 +5,11 @@ from __future__ import annotations
 import contextlib
 import shutil
 import sys
-import tempfile
 from collections.abc import Iterator
 from pathlib import Path
 
 from ncnnpy.errors import InputError
+from ncnnpy.files import scratch_folder, writing
 from ncnnpy.jobs.inputs import Item
 from ncnnpy.jobs.work import Outcome
 
@@ -18,9 +18,9 @@ PIPE = "-"
 
 @contextlib.contextmanager
 def from_stdin() -> Iterator[Item]:
-    with tempfile.TemporaryDirectory(prefix="ncnnpy-") as folder:
-        path = Path(folder, "stdin")
-        with path.open("wb") as file:
+    with scratch_folder() as folder:
+        path = folder / "stdin"
+        with writing(f"stdin to the temporary folder {folder.parent}"), path.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
         if not path.stat().st_size:
             raise InputError("stdin is empty: pipe a picture into it")
@@ -38,10 +38,10 @@ def to_stdout(suffix: str) -> Iterator[Path]:
     """A path whose file, if one is made, goes to stdout."""
     if sys.stdout.isatty():
         raise InputError("-o - writes a picture to stdout, which is a terminal: redirect it")
-    with tempfile.TemporaryDirectory(prefix="ncnnpy-") as folder:
-        path = Path(folder, f"stdout{suffix}")
+    with scratch_folder() as folder:
+        path = folder / f"stdout{suffix}"
         yield path
         if path.exists():
-            with path.open("rb") as file:
+            with path.open("rb") as file, writing("to stdout"):
                 shutil.copyfileobj(file, sys.stdout.buffer)
-            sys.stdout.buffer.flush()
+                sys.stdout.buffer.flush()

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import hashlib
 import json
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from ncnnpy.errors import InputError
+from ncnnpy.files import digest_of
 from ncnnpy.layers.model import weights_beside
 from ncnnpy.runtime import backends
 from ncnnpy.settings.card import card_path
@@ -51,31 +52,9 @@ class JobSpec:
             for name, value in vars(given).items()
             if value is not None
         }
-        model = [_contents(file) for file in (self.param, weights_beside(self.param)) if file.is_file()]
+        model = [digest_of(file) for file in (self.param, weights_beside(self.param)) if file.is_file()]
         return digest([model, settings, self.flags.get("precision", "auto")])
 
 
 def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
-
-
-def edition(file: Path) -> str | None:
-    """A text that changes whenever the file is written, or None if there is no file."""
-    try:
-        status = file.stat()
-    except OSError:
-        return None
-    return f"{status.st_size}:{status.st_mtime_ns}"
-
-
-def stamp(fingerprint: str, inputs: Iterable[Path]) -> str:
-    """Stands for the result of one spec on these files as they are now."""
-    return f"{fingerprint}-{digest([(str(file.resolve()), edition(file)) for file in inputs])}"
-
-
-def _contents(path: Path) -> str:
-    total = hashlib.sha256()
-    with path.open("rb") as file:
-        while block := file.read(1 << 20):
-            total.update(block)
-    return total.hexdigest()

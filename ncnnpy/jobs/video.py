@@ -37,7 +37,10 @@ class _Step(NamedTuple):
 
 
 class VideoJob:
-    def __init__(self, spec: JobSpec, predictor: TaskRunner, name: str, output: str | None, overwrite: bool) -> None:
+    def __init__(
+        self, spec: JobSpec, predictor: TaskRunner, name: str, output: str | None, overwrite: bool, keep_existing: bool
+    ) -> None:
+        self._keep_existing = keep_existing
         self._name, self._source, self._overwrite = name, Path(name), overwrite
         self._target = None if output is None else Path(output)
         given = predictor.settings.given
@@ -87,7 +90,7 @@ class VideoJob:
 
     def _into_lines(self, source: InputContainer, workers: LocalWorkers, path: Path) -> Outcomes:
         item = Item(self._name)
-        with Lines(path, self._fingerprint, [item], self._overwrite) as lines:
+        with Lines(path, self._fingerprint, [item], self._overwrite, self._keep_existing) as lines:
             for step in self._steps(source, workers, lambda index: lines.is_finished(item, index)):
                 outcome = _outcome(step)
                 if step.work:

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
+
+from ncnnpy.files import Draft
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
@@ -16,8 +18,8 @@ T = TypeVar("T")
 class Order:
     source: Path | dict[str, Path]
     target: Path | None = None
-    replaces: str | None = None
-    """The edition of `target` when the order was given."""
+    is_recorded: bool = False
+    """If so, the file is left as a draft, for the job to publish once it has recorded it."""
 
 
 @dataclass(frozen=True)
@@ -26,6 +28,13 @@ class Outcome:
     """The JSON of a result or of an error. It is empty for an input that was finished before."""
     rows: Sequence[Sequence[str]] = ()
     """The answer for a person."""
+    draft: Draft | None = None
+    contents: str = ""
+    """The digest of the draft."""
+
+
+Finish = Callable[[Outcome], Outcome]
+"""The last step of an order, which runs in the job's own process."""
 
 
 class Pending(Protocol[T_co]):

@@ -1,3 +1,4 @@
+import hashlib
 import random
 import shutil
 import subprocess
@@ -80,16 +81,19 @@ def test_a_torn_record_is_read_and_a_newer_one_refused():
     record.write_bytes(record.read_bytes() + b'{"version": 1, "outp')
     assert remade("in") == ["b.png"]
     assert remade("in") == []
-    record.write_text('{"version": 2}\n')
+    record.write_text('{"version": 3}\n')
     assert "newer ncnnpy" in run(UPSCALER, "in", "-o", "out", status=1).stderr
 
 
-def test_an_order_that_comes_twice_writes_once():
+def test_an_order_that_comes_twice_leaves_the_publishing_to_the_job():
     pictures("a.png")
-    predictor, order = TaskRunner(UPSCALER, device="cpu", note=print), Order(Path("a.png"), Path("out/a.png"))
-    first, made = local.fulfil(predictor, order), editions("out")
-    assert local.fulfil(predictor, order) == first
-    assert editions("out") == made != {}
+    predictor, order = TaskRunner(UPSCALER, device="cpu", note=print), Order(Path("a.png"), Path("out/a.png"), True)
+    first, second = local.fulfil(predictor, order), local.fulfil(predictor, order)
+    assert not Path("out/a.png").exists()
+    second.draft.publish()
+    sweep([Path("out/a.png")])
+    assert names("out") == ["a.png"]
+    assert first.contents == hashlib.sha256(Path("out/a.png").read_bytes()).hexdigest()
 
 
 def test_sweeping_spares_the_writes_of_another_job():

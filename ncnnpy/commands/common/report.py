@@ -28,14 +28,17 @@ class RunReport:
         self._bar.hide()
         terminal.note(message)
 
+    def fail(self, message: str) -> None:
+        self.failed += 1
+        self._bar.hide()
+        terminal.complain(Error(message))
+
     def add(self, name: str, keys: Mapping[str, Any], outcome: Outcome) -> None:
         """`name` tells a person which input it is, and `keys` tell a program."""
         answer = outcome.answer
         if error := answer.get("error"):
-            self.failed += 1
-            self._bar.hide()
             # The engine's errors name a layer or a blob, and know nothing of the file.
-            terminal.complain(Error(error if name in error else f"{name}: {error}"))
+            self.fail(error if name in error else f"{name}: {error}")
         elif answer:
             self.done += 1
         else:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import json
 import math
 import re
@@ -11,16 +12,20 @@ from typing import Any
 
 import click
 
+from ncnnpy.files import writing
+
 # Control characters, line breaks, and overrides of the writing direction.
 _STEERING = re.compile(r"[\x00-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 
 
 def say(line: str) -> None:
-    click.echo(_printable(line, sys.stdout.encoding))
+    with writing("to stdout"):
+        click.echo(_printable(line, sys.stdout.encoding))
 
 
 def note(message: str) -> None:
-    click.echo(_printable(message, sys.stderr.encoding), err=True)
+    with contextlib.suppress(OSError):  # A job is not given up for want of room for its log.
+        click.echo(_printable(message, sys.stderr.encoding), err=True)
 
 
 def complain(error: Exception) -> None:
@@ -28,7 +33,8 @@ def complain(error: Exception) -> None:
 
 
 def print_json(value: Any) -> None:
-    click.echo(json.dumps(_finite(value)))
+    with writing("to stdout"):
+        click.echo(json.dumps(_finite(value)))
 
 
 def print_table(rows: Sequence[Sequence[str]]) -> None:

@@ -7,7 +7,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from ncnnpy.jobs.inputs import Item
-from ncnnpy.jobs.resume.stamps import Stamps, identity, origin_in_version_1
+from ncnnpy.jobs.resume.stamps import Stamps, origin_in_version_1
 
 Origin = tuple[str, str | None]
 """The input that a line names, and its stamp. A failure has none."""
@@ -28,7 +28,7 @@ class Owners:
             return Owner(item, stamp is not None and self._stamps.is_current(stamp, item))
         # The line may be of another name for the file: a link to it, or one that it links to.
         named = Item(name)
-        item = self._by_identity.get(identity(named))
+        item = self._by_identity.get(named.identity)
         if item and stamp and item.name not in self._with_own_lines and self._is_in_place(named, stamp):
             return Owner(item, self._stamps.is_current(stamp, named))
         return None
@@ -61,7 +61,7 @@ class Owners:
 
     @cached_property
     def _by_identity(self) -> dict[int | None, Item]:
-        return {key: item for item in self._items if (key := identity(item))}
+        return {key: item for item in self._items if (key := item.identity)}
 
     @cached_property
     def _with_own_lines(self) -> set[str]:

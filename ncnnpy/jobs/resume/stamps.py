@@ -11,8 +11,11 @@ import os
 from functools import cache
 from pathlib import Path
 
-from ncnnpy.jobs.inputs import Item, file_identity
+from ncnnpy.jobs.inputs import Item, file_identity, real_path
 from ncnnpy.jobs.spec import digest
+
+_Files = list[tuple[str, Path]]
+"""Each with the name of its blob, if it has one."""
 
 
 class Stamps:
@@ -24,27 +27,36 @@ class Stamps:
 
     def of(self, item: Item) -> str:
         """The stamp for a result that is made from the input as it is now."""
-        editions = [(edition(file), _link(file)) for _, file in _named_files(item)]
-        return "-".join([self._fingerprint, digest(editions), *self.places(item)])
+        return self._of(_files(item))
+
+    def behind_links(self, item: Item) -> str:
+        """A stamp that all the names of one file share. Its inode is a third place, for hard links."""
+        files = [(blob, real_path(file) if _link(file) else file) for blob, file in _files(item)]
+        return f"{self._of(files)}-{digest([(blob, file_identity(file)) for blob, file in files])}"
 
     def places(self, item: Item) -> list[str]:
         """The same however the path is spelt, and through whichever linked folders it leads."""
-        files = [(blob, self._spellings(file.parent), file.name) for blob, file in _named_files(item)]
-        return [digest([(blob, folders[way], name) for blob, folders, name in files]) for way in (0, 1)]
+        return self._places(_files(item))
 
     def is_current(self, stamp: str, item: Item) -> bool:
         """Whether this job would make the same of `item` again."""
-        match stamp.split("-"):
-            case [self._fingerprint, origin]:
-                return origin == origin_in_version_1(item)
-            case [self._fingerprint, old_edition, *old_places]:
-                _, new_edition, *places = self.of(item).split("-")
-                return old_edition == new_edition and not set(places).isdisjoint(old_places)
-        return False
+        if stamp.count("-") == 1:
+            return stamp == f"{self._fingerprint}-{origin_in_version_1(item)}"
+        return self.agree(stamp, self.of(item))
 
-    def is_current_through_link(self, stamp: str, made_from: Item, item: Item) -> bool:
-        """The same, for a result that was made from another name of the file."""
-        return identity(made_from) == identity(item) is not None and self.is_current(stamp, made_from)
+    @staticmethod
+    def agree(old: str, new: str) -> bool:
+        """The fingerprint and the edition must be the same, and one of the places."""
+        these, those = old.split("-"), new.split("-")
+        return these[:2] == those[:2] and not set(these[2:]).isdisjoint(those[2:])
+
+    def _of(self, files: _Files) -> str:
+        editions = [(_edition(file), _link(file)) for _, file in files]
+        return "-".join([self._fingerprint, digest(editions), *self._places(files)])
+
+    def _places(self, files: _Files) -> list[str]:
+        spelt = [(blob, self._spellings(file.parent), file.name) for blob, file in files]
+        return [digest([(blob, folders[way], name) for blob, folders, name in spelt]) for way in (0, 1)]
 
     def _spell(self, folder: Path) -> tuple[str, str]:
         real = os.path.realpath(folder)
@@ -55,25 +67,20 @@ class Stamps:
 
 
 def origin_in_version_1(item: Item) -> str:
-    return digest([(os.path.realpath(file), edition(file)) for file in item.files])
+    return digest([(os.path.realpath(file), _edition(file)) for file in item.files])
 
 
-def edition(file: Path) -> str | None:
+def _files(item: Item) -> _Files:
+    return sorted(item.blobs.items()) if item.blobs else [("", Path(item.name))]
+
+
+def _edition(file: Path) -> str | None:
     """A text that changes whenever the file is written, or None if there is no file."""
     try:
         status = file.stat()
     except OSError:
         return None
     return f"{status.st_size}:{status.st_mtime_ns}"
-
-
-def identity(item: Item) -> int | None:
-    """What all the names of one file share, through links and on case-blind disks."""
-    return None if item.blobs else file_identity(item.name)
-
-
-def _named_files(item: Item) -> list[tuple[str, Path]]:
-    return sorted(item.blobs.items()) if item.blobs else [("", Path(item.name))]
 
 
 def _link(file: Path) -> str | None:
