@@ -22,6 +22,7 @@ from ncnnpy.jobs.outputs import LINES, Destination
 from ncnnpy.jobs.search import Search, listed
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.settings.settings import TaskName
+from ncnnpy.tasks.saving import check_quality
 from ncnnpy.tasks.task_runner import TaskRunner
 
 
@@ -87,6 +88,7 @@ class JobRunner:
                     raise InputError(f"-o - writes one picture to stdout, but there are {len(items)} inputs")
                 output = str(stack.enter_context(pipes.to_stdout(suffix or ".png")))
             destination = None if output is None else Destination.of(output, suffix, items)
+            check_quality(self.spec.quality, destination.suffix if destination else None)
 
             bar = TileBar()
             stack.enter_context(bar)
@@ -126,6 +128,7 @@ class JobRunner:
     def _video(self, inputs: Sequence[str]) -> None:
         if len(inputs) > 1 or self.scheduler or self.extension:
             raise InputError("a video runs by itself: with no other input, no --scheduler and no --format")
+        check_quality(self.spec.quality, self.extension and f".{self.extension}")
         with needing("video", "a video"):
             from ncnnpy.jobs.video import VideoJob
 

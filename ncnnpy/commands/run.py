@@ -9,6 +9,7 @@ import click
 from ncnnpy.commands.common import options
 from ncnnpy.commands.common.help import GroupedCommand
 from ncnnpy.format.locate import find_param
+from ncnnpy.pictures.formats import QUALITIES
 from ncnnpy.settings.settings import HeadName, TaskName, parse_bytes, plain
 from ncnnpy.tasks.saving import SUFFIXES
 
@@ -57,6 +58,12 @@ EXAMPLES = {
     type=click.Choice([suffix[1:] for suffix in SUFFIXES], case_sensitive=False),
     help="The format of the files in that folder, or of stdout with -o -.",
 )
+@click.option(
+    "--quality",
+    type=click.IntRange(QUALITIES[0], QUALITIES[-1]),
+    metavar="N",
+    help="Of a JPEG or WebP. Without it, JPEG has 95 and WebP is lossless.",
+)
 @click.option("--save-card", is_flag=True, help="Write the settings into the model's card, for next time.")
 @options.as_json
 @click.option("--recursive", is_flag=True, help="Take the pictures in subfolders too.")
@@ -74,7 +81,7 @@ EXAMPLES = {
 @options.precision
 @options.keep_fp32
 @options.parsed("memory", "BYTES", "Use at most this much device memory, as in 256M.", parse_bytes)
-def run(model: str, inputs: tuple[str, ...], device: str, **flags: Any) -> None:
+def run(model: str, inputs: tuple[str, ...], device: str, quality: int | None, **flags: Any) -> None:
     """Run a model on pictures, arrays or a video.
 
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model. INPUT is a picture, a folder, a
@@ -85,6 +92,6 @@ def run(model: str, inputs: tuple[str, ...], device: str, **flags: Any) -> None:
     from ncnnpy.jobs.spec import JobSpec
 
     own = {name: flags.pop(name) for name in JobRunner.FLAGS}
-    spec = JobSpec(find_param(model), device, {name: plain(value) for name, value in flags.items()})
+    spec = JobSpec(find_param(model), device, {name: plain(value) for name, value in flags.items()}, quality)
     if not JobRunner(spec, **own).on(inputs):
         raise click.exceptions.Exit(1)

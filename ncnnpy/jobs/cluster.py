@@ -28,7 +28,7 @@ class Cluster:
     def __init__(self, address: str, spec: JobSpec, given: Settings, note: Callable[[str], None]) -> None:
         # Workers have a working directory of their own, and may lack a label file.
         labels = {"labels": given.labels.lines} if given.labels else {}
-        self._spec = JobSpec(spec.param.absolute(), spec.device, {**spec.flags, **labels})
+        self._spec = JobSpec(spec.param.absolute(), spec.device, {**spec.flags, **labels}, spec.quality)
         self._fingerprint = spec.fingerprint(given)
         self._address = address
         # Dask logs a traceback for each failure that it also raises.

@@ -106,7 +106,7 @@ class FileJob:
         if is_there and self.keep_existing:
             return None
         if not (record and target):
-            return workforce.submit(Order(item.source, target))
+            return workforce.submit(Order(item.source, target, quality=self.spec.quality))
         stamp = record.stamp(item)
         if is_there and not self.overwrite and record.is_finished(target, item, stamp):
             return None
@@ -122,7 +122,7 @@ class FileJob:
                     self.strangers.append(target)
             return outcome
 
-        return workforce.submit(Order(item.source, target, is_recorded=True), publish)
+        return workforce.submit(Order(item.source, target, is_recorded=True, quality=self.spec.quality), publish)
 
     def _spare_originals(self, record: Record) -> None:
         """Inside an input folder, only a job's own outputs may be replaced. Those are not taken for inputs."""

@@ -40,15 +40,15 @@ def _fulfilled(predictor: TaskRunner, order: Order) -> Outcome:
         old = check_writable(target)
         if order.is_recorded and old and not stat.S_ISREG(old.st_mode):
             raise InputError(f"cannot write {target}: it is not a regular file")
-    result = predictor.predict(order.source, keep_outputs=target is not None and target.suffix.lower() == ".npz")
+    result = predictor.predict(order.source, target)
     answer, rows = result.to_json(), table_of(result)
     if target and order.is_recorded:
         with withheld() as drafts:
-            result.save(target)
+            result.save(target, quality=order.quality)
         with writing(target):
             return Outcome(answer, rows, drafts[0], digest_of(drafts[0].file))
     if target:
-        result.save(target)
+        result.save(target, quality=order.quality)
     return Outcome(answer, rows)
 
 

@@ -52,6 +52,8 @@ class JobSpec:
             for name, value in vars(given).items()
             if value is not None
         }
+        if self.quality:
+            settings["quality"] = self.quality
         model = [digest_of(file) for file in (self.param, weights_beside(self.param)) if file.is_file()]
         return digest([model, settings, self.flags.get("precision", "auto")])
 

@@ -20,6 +20,7 @@ class Order:
     target: Path | None = None
     is_recorded: bool = False
     """If so, the file is left as a draft, for the job to publish once it has recorded it."""
+    quality: int | None = None
 
 
 @dataclass(frozen=True)

@@ -88,7 +88,7 @@ class Canvas:
         colour[marked] = whole_levels((ink * white * cover + colour[marked] * under) / (cover + under), colour.dtype)
         if alpha is not None:
             alpha[marked] = whole_levels((cover + under) * white, alpha.dtype)
-        return Picture(colour, alpha, self._picture.icc)
+        return Picture(colour, alpha, self._picture.icc, self._picture.metadata)
 
     @property
     def _plate_height(self) -> int:

@@ -9,6 +9,7 @@ from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
+from ncnnpy.pictures.metadata import Metadata
 from ncnnpy.settings.settings import Size
 
 
@@ -17,6 +18,7 @@ class Picture:
     colour: Array  # (h, w, 3) RGB or (h, w, 1) gray, upright, as uint8 or uint16.
     alpha: Array | None = None  # (h, w, 1), of the same type.
     icc: bytes | None = None
+    metadata: Metadata = Metadata()  # noqa: RUF009 (it is frozen)
 
     @staticmethod
     def of(array: Array, icc: bytes | None = None) -> Picture:

@@ -52,10 +52,7 @@ def _load(source: Single) -> Picture | Array | dict[str, Array]:
     if isinstance(source, np.ndarray):
         return source
     if isinstance(source, Image.Image):
-        try:
-            return from_image(source)
-        except (OSError, ValueError) as error:  # Pillow reads a file's pixels only when they are needed.
-            raise InputError(f"the picture is closed, damaged or truncated: {error}") from error
+        return from_image(source)
     if not isinstance(source, str | os.PathLike):
         raise InputError(f"an input is a path, a Pillow image or a NumPy array, not {type(source).__name__}")
     path = Path(source)

@@ -14,7 +14,7 @@ from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import write_picture
-from ncnnpy.tasks.saving import Destination, name_of, opened, suffix_for, write_outputs
+from ncnnpy.tasks.saving import Destination, check_quality, name_of, opened, suffix_for, write_outputs
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,16 +34,18 @@ class Result:
         """The answer as a picture: for most tasks, the input with the answer drawn on it."""
         return self._drawn().to_image()
 
-    def save(self, path: Destination, format: str | None = None) -> None:  # noqa: A002
+    def save(self, path: Destination, format: str | None = None, quality: int | None = None) -> None:  # noqa: A002
         """Write the drawn picture, or the raw outputs as a .npz, to a path, a binary buffer or an open file.
 
-        `format`, such as "png", "jpg" or "npz", is by default the extension of the file's name.
+        `format`, such as "png", "jpg" or "npz", is by default the extension of the file's name. `quality`, from 1 to
+        100, is for JPEG and WebP.
         """
         name, suffix = name_of(path), suffix_for(path, format)
+        check_quality(quality, suffix)
         if suffix != ".npz":
             picture = self._drawn()
             with opened(path) as file:
-                write_picture(picture, file, FORMATS[suffix], name)
+                write_picture(picture, file, FORMATS[suffix], name, quality)
         elif self.outputs:
             with opened(path) as file:
                 write_outputs(self.outputs, file)

@@ -39,6 +39,14 @@ def suffix_for(target: Destination, wanted: str | None) -> str:
     raise InputError(f"cannot write {name}: {fault}; give format= one of {', '.join(x[1:] for x in SUFFIXES)}")
 
 
+def check_quality(quality: int | None, suffix: str | None) -> None:
+    """Refuse a quality that a file with this suffix cannot be given."""
+    if suffix in FORMATS:
+        FORMATS[suffix].options_for(quality)
+    elif quality is not None:
+        raise InputError("a quality is for pictures that are written as JPEG or WebP")
+
+
 @contextlib.contextmanager
 def opened(target: Destination) -> Iterator[BinaryIO]:
     """A seekable file to write to. What is written reaches the target only if all of it is made."""

@@ -45,6 +45,10 @@ class Task:
             fit = self.settings.settle("fit", self.usual_fit(size))
         return fitted(picture, size, fit or Fit.STRETCH)
 
+    def blank(self, picture: Picture) -> Picture:
+        """A picture with the size, the depth and the transparency that the result's will have. It takes no run."""
+        return picture
+
     def run(self, picture: Picture) -> Result:
         pixels, framing = self.fitted(picture)
         try:

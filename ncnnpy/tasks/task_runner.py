@@ -12,7 +12,9 @@ from typing import Any
 from ncnnpy.errors import InputError
 from ncnnpy.format.locate import find_param
 from ncnnpy.net import Net, load
+from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.writing import check_fits
 from ncnnpy.settings.card import card_path, write_card
 from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.labels import labels_from
@@ -66,9 +68,14 @@ class TaskRunner:
         self._first = threading.Lock()
         self._is_settled = False
 
-    def predict(self, source: Source, keep_outputs: bool = False) -> Result:
-        """`keep_outputs` asks for the model's own arrays even where the task would make only a picture."""
-        taken = take(source, self.runner)
+    def predict(self, source: Source, target: Path | None = None) -> Result:
+        """`target` is the file that the result is meant for. What it cannot hold is refused before the work."""
+        taken, suffix = take(source, self.runner), target.suffix.lower() if target else ""
+        if suffix in FORMATS and isinstance(taken, Picture):
+            with self._first:
+                check_fits(self.picture_task().blank(taken), FORMATS[suffix], str(target))
+        # A .npz takes the model's own arrays, even where the task would make only a picture.
+        keep_outputs = suffix == ".npz"
         # The first input settles the guesses and makes the plan, so it goes alone.
         with self._first:
             if not self._is_settled:

@@ -19,6 +19,7 @@ from ncnnpy.pictures.resizing import resized, whole_levels
 from ncnnpy.runtime.feeds import AsPixels
 from ncnnpy.settings.settings import Fit, Pixel, Range, Size, TaskName
 from ncnnpy.tasks.image.geometry import Geometry, read_geometry
+from ncnnpy.tasks.image.output_range import CHART_SIDE, OutputRange
 from ncnnpy.tasks.image.tiler import Tiler
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
@@ -26,7 +27,6 @@ from ncnnpy.tasks.shape_probe import GROWTH
 from ncnnpy.tasks.task import Task, finite
 
 MAX_PIXELS = 1 << 31
-CHART_SIDE = 48
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,13 +68,22 @@ class Paint(Task):
             for shape in layout.shapes.values()
         )
 
+    def blank(self, picture: Picture) -> Picture:
+        geometry, given = self._geometry, self.settings.given
+        own = (given.size if geometry else None) or picture.size
+        size = self._result_size(own, given.scale or (float(geometry.scale) if geometry else 1))
+        source = self._carried(picture)
+        colour = np.broadcast_to(np.zeros((), picture.colour.dtype), (*size[::-1], self._channels))
+        alpha = None if source.alpha is None else np.broadcast_to(source.alpha.min(), (*size[::-1], 1))
+        return dataclasses.replace(source, colour=colour, alpha=alpha)
+
     def run(self, picture: Picture) -> Result:
         if self._geometry is None:
             return super().run(picture)
         if size := self.settings.given.size:
             picture = self._fitted(picture, size)
-        wanted = self._result_size(picture, self.settings.given.scale or float(self._geometry.scale))
-        self._result_size(picture, float(self._geometry.scale))
+        wanted = self._result_size(picture.size, self.settings.given.scale or float(self._geometry.scale))
+        self._result_size(picture.size, float(self._geometry.scale))
         return self._finished(self._tiler(picture.colour, self._run_tile), picture, wanted, {})
 
     def size(self, picture: Picture) -> Size:
@@ -90,14 +99,17 @@ class Paint(Task):
         """The output of one run at the model's size, brought back to the picture's."""
         framing, values = self.seen(framing), self.first(outputs)
         planes = values.reshape(-1, *values.shape[-2:])
-        ends = self.settings.settle("range", _map_range(planes) if len(planes) == 1 else self._usual_range(planes))
-        low, high = (float(planes.min()), float(planes.max())) if ends is Range.OWN else ends
+        low, high = self._range.ends_for(planes)
         picture, dtype = framing.picture, framing.picture.colour.dtype
         shares = (planes[:: -1 if self._is_bgr else 1] - low) / (high - low or 1)
         colour = np.dstack([whole_levels(framing.back(plane) * np.iinfo(dtype).max, dtype) for plane in shares])
-        # A matte or a depth map has no colours, so neither a profile nor transparency applies to it.
-        source = picture if len(planes) == 3 else Picture(picture.colour)
-        return self._finished(colour, source, self._result_size(picture, self.settings.given.scale or 1), outputs)
+        size = self._result_size(picture.size, self.settings.given.scale or 1)
+        return self._finished(colour, self._carried(picture), size, outputs)
+
+    def _carried(self, picture: Picture) -> Picture:
+        """What of the input goes into the result. A matte or a depth map has no colours, so no profile or alpha."""
+        is_map = self._geometry is None and self._channels == 1
+        return dataclasses.replace(picture, alpha=None, icc=None) if is_map else picture
 
     @cached_property
     def _blob(self) -> str:
@@ -105,14 +117,19 @@ class Paint(Task):
         return self.settings.settle("blob", blob, f"the first of {1 + len(others)} outputs") if others else blob
 
     @cached_property
-    def _geometry(self) -> Geometry | None:
-        """None for a model that has to see the whole picture at once."""
-        runner, given = self.runner, self.settings.given
-        layout = runner.layout()
+    def _channels(self) -> int:
+        layout = self.runner.layout()
         shape = layout.shapes[self._blob]
         if len(shape) not in (2, 3) or (channels := math.prod(shape[:-2])) not in (1, 3):
             raise self.unreadable(layout)
-        is_map = channels < runner.pixel(runner.input).channels
+        return channels
+
+    @cached_property
+    def _geometry(self) -> Geometry | None:
+        """None for a model that has to see the whole picture at once."""
+        runner, given = self.runner, self.settings.given
+        shape = runner.layout().shapes[self._blob]
+        is_map = self._channels < runner.pixel(runner.input).channels
         if is_map or len(shape) == 2 or given.range is Range.OWN or any(x.on_host for x in runner.net.layers):
             return None
         geometry = read_geometry(runner.probe, self._blob)
@@ -129,28 +146,17 @@ class Paint(Task):
         return self.settings.settled.pixel is Pixel.BGR
 
     @cached_property
-    def _range(self) -> tuple[float, float]:
-        """The values of black and white. They are judged on a test chart, so that all pictures get the same."""
-        if isinstance(given := self.settings.given.range, tuple):
-            return given
-        geometry = self._geometry
-        assert geometry is not None
-        side = geometry.side_for(CHART_SIDE + 2 * geometry.border)
-        size = geometry.fixed or self.runner.probe.nearest(Size(side, side))
-        values = self.runner.run({self.runner.input: self.runner.feed(_chart(size))}, [self._blob])
-        self.runner.forget_plans()
-        return self.settings.settle("range", self._usual_range(finite(values)[self._blob]), "from the output's values")
-
-    def _usual_range(self, values: Array) -> tuple[float, float]:
-        if self.runner.endings[self._blob] == {"TanH"}:
-            return -1.0, 1.0
-        low, high = np.percentile(values, [10, 90])
-        if high > 16:
-            return 0.0, 255.0
-        return (-1.0, 1.0) if low < -0.3 else (0.0, 1.0)
+    def _range(self) -> OutputRange:
+        runner, geometry = self.runner, self._geometry
+        if geometry is None:
+            size = self.settings.settled.size or runner.graph_size or runner.probe.typical_size
+        else:
+            side = geometry.side_for(CHART_SIDE + 2 * geometry.border)
+            size = geometry.fixed or runner.probe.nearest(Size(side, side))
+        return OutputRange(runner, self._blob, size, is_map=geometry is None and self._channels == 1)
 
     def _run_tile(self, pixels: Array) -> Array:
-        (low, high), white = self._range, 255 if pixels.dtype == np.uint8 else 65535
+        (low, high), white = self._range.ends, 255 if pixels.dtype == np.uint8 else 65535
         gain = white / (high - low)
         feed = {self.runner.input: self.runner.feed(pixels)}
         if pixels.dtype == np.uint8 and self.runner.net.device.id != "cpu":
@@ -162,10 +168,10 @@ class Paint(Task):
     def _fitted(self, picture: Picture, size: Size) -> Picture:
         fit = self.settings.settle("fit", Fit.STRETCH)
         alpha = None if picture.alpha is None else fitted(Picture(picture.alpha), size, fit)[0]
-        return Picture(fitted(picture, size, fit)[0], alpha, picture.icc)
+        return dataclasses.replace(picture, colour=fitted(picture, size, fit)[0], alpha=alpha)
 
-    def _result_size(self, picture: Picture, scale: float) -> Size:
-        size = Size(*(max(1, round(side * scale)) for side in picture.size))
+    def _result_size(self, own: Size, scale: float) -> Size:
+        size = Size(*(max(1, round(side * scale)) for side in own))
         if math.prod(size) > MAX_PIXELS:
             raise InputError(f"a result of {size} is too large: the limit is {MAX_PIXELS:,} pixels")
         return size
@@ -174,15 +180,3 @@ class Paint(Task):
         alpha = None if source.alpha is None else resized(source.alpha, size, Image.Resampling.BICUBIC)
         made = dataclasses.replace(source, colour=resized(colour, size, Image.Resampling.LANCZOS), alpha=alpha)
         return Rendering(self.name.value, outputs, made, self._blob)
-
-
-def _map_range(values: Array) -> tuple[float, float] | Range:
-    """A matte lies between 0 and 1. Depth has no fixed range."""
-    return (0.0, 1.0) if values.min() > -0.25 and values.max() < 1.25 else Range.OWN
-
-
-def _chart(size: Size) -> Array:
-    """Smooth waves of colour that reach black and white."""
-    rows, columns = np.indices(size[::-1])[..., None]
-    waves = np.sin(columns / 5 + np.arange(3)) * np.cos(rows / 7)
-    return whole_levels(127.5 + 200 * waves, np.dtype(np.uint8))

@@ -1,0 +1,66 @@
+"""Which output values are black and white. That is judged on a test chart, so that no picture decides for another."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.pictures.resizing import whole_levels
+from ncnnpy.settings.settings import Range, Size
+from ncnnpy.tasks.model_runner import ModelRunner
+from ncnnpy.tasks.task import finite
+
+CHART_SIDE = 48
+
+Ends = tuple[float, float]
+
+
+class OutputRange:
+    def __init__(self, runner: ModelRunner, blob: str, chart_size: Size, is_map: bool) -> None:
+        """`is_map` is for a matte or a depth map."""
+        self._settings = runner.settings
+        self._is_guessed_map = is_map and not self._settings.given.range
+        self._range = self._settings.given.range or self._settings.settle(
+            "range", _guess(runner, blob, chart_size, is_map), "from the output's values"
+        )
+
+    @property
+    def ends(self) -> Ends:
+        """For tiles, which must all have the same."""
+        assert isinstance(self._range, tuple)
+        return self._range
+
+    def ends_for(self, values: Array) -> Ends:
+        """For the output of a whole picture."""
+        if self._range is not Range.OWN:
+            if not self._is_guessed_map or _is_matte(values):
+                return self._range
+            self._settings.remark("a map with values far outside 0,1 gets its own range: --range own does that for all")
+        return float(values.min()), float(values.max())
+
+
+def _guess(runner: ModelRunner, blob: str, size: Size, is_map: bool) -> Ends | Range:
+    if is_map and runner.endings[blob] == {"Sigmoid"}:
+        return 0.0, 1.0
+    if not is_map and runner.endings[blob] == {"TanH"}:
+        return -1.0, 1.0
+    outputs = runner.run({runner.input: runner.feed(_chart(size))}, [blob])
+    runner.forget_plans()
+    if is_map:
+        return (0.0, 1.0) if _is_matte(outputs[blob]) else Range.OWN
+    low, high = np.percentile(finite(outputs)[blob], [10, 90])
+    if high > 16:
+        return 0.0, 255.0
+    return (-1.0, 1.0) if low < -0.3 else (0.0, 1.0)
+
+
+def _is_matte(values: Array) -> bool:
+    """A matte lies between 0 and 1. Depth has no fixed range."""
+    return bool(values.min() > -0.25 and values.max() < 1.25)
+
+
+def _chart(size: Size) -> Array:
+    """Smooth waves of colour that reach black and white."""
+    rows, columns = np.indices(size[::-1])[..., None]
+    waves = np.sin(columns / 5 + np.arange(3)) * np.cos(rows / 7)
+    return whole_levels(127.5 + 200 * waves, np.dtype(np.uint8))
