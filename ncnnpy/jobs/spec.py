@@ -27,6 +27,8 @@ class JobSpec:
     """One device, a list with commas, or "all"."""
     flags: Mapping[str, Any]
     """The other arguments of `TaskRunner`."""
+    quality: int | None = None
+    """Of the JPEG or WebP files that it writes."""
 
     def load(self, device: str, note: Callable[[str], None], progress: Progress | None = None) -> TaskRunner:
         return TaskRunner(self.param, device=device, note=note, progress=progress, **self.flags)
