@@ -16,7 +16,7 @@ import numpy as np
 from harness import Subject
 
 from ncnnpy.commands.common import options
-from ncnnpy.gpu.run.program import Landing
+from ncnnpy.gpu.run.landing import Landing
 from ncnnpy.net import engine_of
 
 _ROUNDS = 5
@@ -41,7 +41,7 @@ def main(models: list[str], precision: str, seconds: float, json_path: Path | No
             with (
                 patch.object(engine_of(net).planner, "attempt", lambda request, action: action(segment)),
                 patch.object(program, "_device", SimpleNamespace(check=int)),
-                patch.object(Landing, "run", lambda landing: landing.commands.run()),
+                patch.object(Landing, "run", lambda landing, commands: commands.run()),
             ):
                 return checked()
 

@@ -6,6 +6,7 @@ scores = net.run({"data": array})["prob"]
 
 from typing import TYPE_CHECKING
 
+from ncnnpy.arrays import DeviceArray
 from ncnnpy.errors import DeviceError, Error, InputError, ModelError, PrecisionError, ShapeError
 from ncnnpy.format.weights import SeededWeights
 from ncnnpy.net import Net, load
@@ -35,6 +36,7 @@ __all__ = [
     "Class",
     "Classification",
     "Detections",
+    "DeviceArray",
     "DeviceError",
     "DeviceInfo",
     "Embedding",

@@ -3,8 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator
-from typing import Any
+from typing import Any, Literal, overload
 
+from ncnnpy.arrays import DeviceArray, HostArray
 from ncnnpy.format.weights import SeededWeights
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.custom import CustomLayers, layer_types
@@ -15,7 +16,7 @@ from ncnnpy.runtime.backends import DeviceInfo
 from ncnnpy.runtime.engine import Engine, Feed
 from ncnnpy.runtime.plan import Plan
 from ncnnpy.runtime.request import Arrays
-from ncnnpy.runtime.streaming import in_flight
+from ncnnpy.runtime.streaming import map_feeds
 
 
 def load(
@@ -87,9 +88,23 @@ class Net:
     def __repr__(self) -> str:
         return f"<Net: {len(self._model.layers)} layers on {self.device.name}, {self.precision}>"
 
-    def run(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Arrays:
-        """The `outputs`, by default the model's own, for arrays by blob name. Any blob may be fed or asked for."""
-        return self._engine.run(feed, outputs)
+    @overload
+    def run(self, feed: Feed, outputs: Iterable[Any] | None = None, *, on_device: Literal[False] = False) -> Arrays: ...
+
+    @overload
+    def run(
+        self, feed: Feed, outputs: Iterable[Any] | None = None, *, on_device: Literal[True]
+    ) -> dict[Any, DeviceArray]: ...
+
+    def run(self, feed: Feed, outputs: Iterable[Any] | None = None, *, on_device: bool = False) -> dict[Any, Any]:
+        """The `outputs`, by default the model's own, for arrays by blob name. Any blob may be fed or asked for.
+
+        With `on_device`, each is a `DeviceArray`, which another run can take without a trip to the host.
+        """
+        results = self._engine.run(feed, outputs, on_device)
+        if on_device:
+            return {key: x if isinstance(x, DeviceArray) else HostArray(x) for key, x in results.items()}
+        return results
 
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
         """One result for each feed. Feeds of equal shapes run as one batch."""
@@ -98,7 +113,7 @@ class Net:
     def map(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> Iterator[Arrays]:
         """One result for each feed, lazily and in order. A few runs are in flight, so copies overlap with computing."""
         wanted = self._engine.wanted(outputs)
-        return in_flight(lambda feed: self.run(feed, wanted), feeds)
+        return map_feeds(lambda feed: self.run(feed, wanted), feeds)
 
     def plan(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Plan:
         """Compile for the shapes in `feed` without running, as the first `run` with them would."""

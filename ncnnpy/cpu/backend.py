@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Collection, Hashable, Sequence
 from weakref import WeakValueDictionary
 
 import numpy as np
@@ -22,6 +22,7 @@ class CpuBackend:
     """The weights of one model, as float32, shared by its plans for as long as any of them lives."""
 
     precision = "fp32"
+    picture_bytes = 0
 
     def __init__(self) -> None:
         self._constants: WeakValueDictionary[Hashable, Array] = WeakValueDictionary()
@@ -35,7 +36,10 @@ class CpuBackend:
             )
         return graph
 
-    def compile(self, graph: Graph) -> CpuProgram:
+    def holds(self, array: object) -> bool:
+        return False
+
+    def compile(self, graph: Graph, on_device: Collection[int] = ()) -> CpuProgram:
         filters = {node.inputs[1] for node in graph.nodes if isinstance(node.main, ops.Conv)}
         constants = {}
         for node in graph.nodes:

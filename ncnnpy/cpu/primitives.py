@@ -127,6 +127,16 @@ def _scan(op: ops.Scan, shape: Shape, x: Array) -> Any:
 
 
 @primitive.register
+def _compact(op: ops.Compact, shape: Shape, table: Array, margins: Array) -> Any:
+    kept = [np.flatnonzero(~(sample < 0)) for sample in margins]
+    result = np.zeros((shape[0], 1 + max(map(len, kept)), shape[2]), np.float32)
+    for packed, rows, places in zip(result, table, kept, strict=True):
+        packed[0, 0] = len(places)
+        packed[1 : 1 + len(places)] = np.column_stack([places, rows[places]])
+    return result
+
+
+@primitive.register
 def _attention(op: ops.Attention, shape: Shape, q: Array, k: Array, v: Array, mask: Array | float = 0.0) -> Any:
     k, v = (x.repeat(q.shape[1] // x.shape[1], 1) for x in (k, v))
     scores = q @ k.swapaxes(2, 3) * np.float32(op.scale) + mask

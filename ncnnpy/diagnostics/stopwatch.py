@@ -11,12 +11,11 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import DeviceError
-from ncnnpy.gpu.ir.layout import Place
 from ncnnpy.gpu.run.linking import Linked
-from ncnnpy.gpu.run.program import Landing, Slot
+from ncnnpy.gpu.run.slot import Slot
 from ncnnpy.vk.commands import Commands
 
-Inputs = Sequence[Sequence[Array]]
+Inputs = Sequence[Sequence[Any]]
 """The samples of each of a graph's inputs."""
 
 SECONDS = 0.2
@@ -32,11 +31,10 @@ class Stopwatch:
         self.linked = linked
         self.slot = Slot(linked)
         self.slot.run(inputs)
-        self.landing = Landing(self.slot)
 
     def whole(self) -> float:
         """The seconds from submitting the commands of a normal run to seeing them done."""
-        return clock(self.landing.commands.run)
+        return clock(self.slot.latest.commands.run)
 
     def each(self) -> Array:
         """The seconds of each of `linked.steps`, when it runs alone."""
@@ -45,7 +43,7 @@ class Stopwatch:
 
     @cached_property
     def _timed(self) -> Commands:
-        context, pages = self.linked.context, {**self.slot.pages, Place.DOWNLOAD: self.landing.pages}
+        context, pages = self.linked.context, self.slot.latest.pages
         commands = Commands(context.device)
         commands.launch(context.pipelines, self.linked.launches(pages, self.slot.flag), timed=True)
         return commands.finish()

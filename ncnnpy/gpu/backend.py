@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Collection
 from dataclasses import replace
 
 from ncnnpy.errors import DeviceError
@@ -9,12 +10,17 @@ from ncnnpy.gpu.compile.expansion import expand
 from ncnnpy.gpu.compile.schedule import schedule
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned
+from ncnnpy.gpu.run.arrays import GpuArray
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked
-from ncnnpy.gpu.run.program import GpuProgram, allocating
+from ncnnpy.gpu.run.program import GpuProgram
+from ncnnpy.gpu.run.slot import allocating
 from ncnnpy.gpu.run.weights import WeightStore
 from ncnnpy.graph.node import Graph
 from ncnnpy.vk.adapters import Adapter
+
+_MOST_PICTURE_BYTES = 256 << 20
+"""Every run in flight keeps room for its largest pictures."""
 
 
 class GpuBackend:
@@ -33,12 +39,16 @@ class GpuBackend:
         self.cache = self._context.cache
         self.tuned_path = self.cache / f"tuned-{precision}.json"
         self.target = replace(usual, tuned=tuple(read_tuned(self.tuned_path, usual).items()))
+        self.picture_bytes = min(limits.binding_bytes, _MOST_PICTURE_BYTES)
         self._store = WeightStore(self._context.device, limits.binding_bytes)
 
     def expand(self, graph: Graph) -> Graph:
         return expand(graph, self.target)
 
-    def compile(self, graph: Graph) -> GpuProgram:
-        plan = schedule(graph, self.target)
+    def holds(self, array: object) -> bool:
+        return isinstance(array, GpuArray) and array.lease.device is self._context.device
+
+    def compile(self, graph: Graph, on_device: Collection[int] = ()) -> GpuProgram:
+        plan = schedule(graph, self.target, on_device)
         with allocating(self._context.device, plan):
             return GpuProgram(Linked(plan, self.target, self._context, self._store), self.checks_overflow)

@@ -39,6 +39,8 @@ class Op:
 @dataclass(frozen=True)
 class Input(Op):
     name: str
+    external: bool = False
+    """Whether each run names the memory that it is in: a device array, or pictures of any size."""
 
 
 @dataclass(frozen=True)
@@ -150,6 +152,16 @@ class Resample(Heavy):
 
 
 @dataclass(frozen=True)
+class Sample(Heavy):
+    """The (n, c, h, w) levels, from 0 to 255, of an external input that is fed a `raster.Shot` for each sample.
+
+    On the CPU a picture is fitted before the run, by Pillow, which is faster than NumPy would be here.
+    """
+
+    runs_on_host = False
+
+
+@dataclass(frozen=True)
 class Reduce(Heavy):
     """Reduces the axes whose length in the result is 1."""
 
@@ -175,6 +187,15 @@ class Scan(Op):
     """The running sum along `axis`."""
 
     axis: int
+
+
+@dataclass(frozen=True)
+class Compact(Op):
+    """Of a table (n, rows, k), the rows whose margins (n, rows, 1) are not negative. A margin of NaN keeps its row.
+
+    The result is (n, 1 + rows, 1 + k), and can only be an output. Its first value is the count. The kept rows follow in
+    order, each after its number. The rest is undefined, and a back end may cut it off. `compaction.py` reads it.
+    """
 
 
 @dataclass(frozen=True)

@@ -17,6 +17,7 @@ from ncnnpy.errors import Error, InputError
 from ncnnpy.files import check_writable, digest_of, withheld, writing
 from ncnnpy.jobs.work import Finish, Order, Outcome
 from ncnnpy.tasks.result import table_of
+from ncnnpy.tasks.task import Call
 from ncnnpy.tasks.task_runner import TaskRunner
 
 USUAL_THREADS = max(2, min(os.cpu_count() or 1, 16))
@@ -40,7 +41,7 @@ def _fulfilled(predictor: TaskRunner, order: Order) -> Outcome:
         old = check_writable(target)
         if order.is_recorded and old and not stat.S_ISREG(old.st_mode):
             raise InputError(f"cannot write {target}: it is not a regular file")
-    result = predictor.predict(order.source, target)
+    result = predictor.predict_for(order.source, target)
     answer, rows = result.to_json(), table_of(result)
     if target and order.is_recorded:
         with withheld() as drafts:

@@ -114,8 +114,18 @@ class HostLayer(Layer):
         raise NotImplementedError
 
 
+class ScreenedLayer(HostLayer):
+    """A host layer that has use for only a few rows of its inputs. The device picks those, and `compute` gets them."""
+
+    def screen(self, *inputs: Any, **_: Any) -> Node:
+        """From one fp32 tensor for each input blob, by way of `compaction.rows_above`. Raises ShapeError."""
+        raise NotImplementedError
+
+
 def arity(kind: type[Layer]) -> tuple[int, float]:
     """How many input blobs a layer may have, as the signature of the method that takes them says."""
+    if issubclass(kind, ScreenedLayer):
+        return _arity(kind.screen)
     return _arity(kind.compute if issubclass(kind, HostLayer) else kind.lower)
 
 

@@ -2,7 +2,11 @@
 
 from __future__ import annotations
 
+import dataclasses
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 from PIL import Image
@@ -10,12 +14,20 @@ from PIL import Image
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.metadata import Metadata
+from ncnnpy.raster import Raster
 from ncnnpy.settings.settings import Size
+
+
+class Planar(NamedTuple):
+    """Colours that are not stored as RGB, such as a video's YUV planes. A device reads them as they are."""
+
+    raster: Raster
+    to_colour: Callable[[], Array]
 
 
 @dataclass(frozen=True, eq=False)
 class Picture:
-    colour: Array  # (h, w, 3) RGB or (h, w, 1) gray, upright, as uint8 or uint16.
+    stored: Array | Planar
     alpha: Array | None = None  # (h, w, 1), of the same type.
     icc: bytes | None = None
     metadata: Metadata = Metadata()  # noqa: RUF009 (it is frozen)
@@ -37,13 +49,22 @@ class Picture:
             return Picture(pixels[:, :, :-1], pixels[:, :, -1:], icc)
         return Picture(pixels, None, icc)
 
-    @property
+    @cached_property
+    def colour(self) -> Array:
+        """(h, w, 3) RGB or (h, w, 1) gray, upright, as uint8 or uint16."""
+        return self.stored.to_colour() if isinstance(self.stored, Planar) else self.stored
+
+    @cached_property
+    def raster(self) -> Raster:
+        return self.stored.raster if isinstance(self.stored, Planar) else Raster.of(self.stored)
+
+    @cached_property
     def size(self) -> Size:
-        return Size(self.colour.shape[1], self.colour.shape[0])
+        return Size(*self.raster.size)
 
     @property
     def is_deep(self) -> bool:
-        return bool(self.colour.dtype == np.uint16)
+        return self.raster.planes[0].itemsize == 2
 
     @property
     def is_transparent(self) -> bool:
@@ -54,6 +75,10 @@ class Picture:
         """The profile, if its header names the colour space that the pixels are in."""
         space = b"RGB " if self.colour.shape[2] == 3 else b"GRAY"
         return self.icc if self.icc and self.icc[16:20] == space else None
+
+    def swapped(self) -> Picture:
+        """With red and blue exchanged, in the same memory."""
+        return dataclasses.replace(self, stored=self.colour[:, :, ::-1])
 
     def to_array(self) -> Array:
         """(h, w) for plain gray, else (h, w, channels) with any alpha last."""

@@ -91,12 +91,17 @@ def _opened(source: Encoded) -> Iterator[IO[bytes]]:
     elif isinstance(source, Path):
         with source.open("rb") as file:
             yield file if file.seekable() else io.BytesIO(file.read())
-    elif getattr(source, "closed", False) or not isinstance(source.read(0), bytes):
-        raise InputError("a picture's file must be open, and in binary mode: open(path, 'rb')")
     else:
-        with contextlib.suppress(AttributeError, OSError):
-            source.seek(0)
-        yield io.BytesIO(source.read())
+        yield io.BytesIO(contents(source))
+
+
+def contents(source: IO[bytes]) -> bytes:
+    """All of an open file."""
+    if getattr(source, "closed", False) or not isinstance(source.read(0), bytes):
+        raise InputError("a picture's file must be open, and in binary mode: open(path, 'rb')")
+    with contextlib.suppress(AttributeError, OSError):
+        source.seek(0)
+    return source.read()
 
 
 @contextlib.contextmanager

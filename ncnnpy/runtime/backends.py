@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 import warnings
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import dataclass
-from typing import Protocol
+from typing import Any, Protocol
 
 import numpy as np
 
-from ncnnpy.arrays import Array
 from ncnnpy.cpu import CpuBackend
 from ncnnpy.errors import DeviceError, InputError
 from ncnnpy.gpu.backend import GpuBackend
@@ -44,18 +43,29 @@ class Program(Protocol):
     @property
     def device_bytes(self) -> int: ...
 
-    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
-        """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis."""
+    def run(self, inputs: Sequence[Sequence[Any]]) -> list[Any]:
+        """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis.
+
+        All are arrays, but for external inputs, and outputs that stay on the device.
+        """
 
 
 class Backend(Protocol):
     @property
     def precision(self) -> str: ...
 
+    @property
+    def picture_bytes(self) -> int:
+        """How many bytes of pictures one run can take to `ops.Sample`."""
+
     def expand(self, graph: Graph) -> Graph:
         """The graph without the primitives that the back end has no kernel for."""
 
-    def compile(self, graph: Graph) -> Program: ...
+    def holds(self, array: object) -> bool:
+        """Whether this is a device array that a program can read where it is."""
+
+    def compile(self, graph: Graph, on_device: Collection[int] = ()) -> Program:
+        """The outputs whose positions are in `on_device` may stay there."""
 
 
 _CPU = DeviceInfo("cpu", "CPU", "cpu", f"NumPy {np.__version__}", ("fp32",), False, 0)

@@ -12,9 +12,9 @@ from ncnnpy.errors import InputError
 from ncnnpy.graph.build import BatchError
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime import backends
-from ncnnpy.runtime.feeds import AsPixels, Form, examine
+from ncnnpy.runtime.feeds import Form, LiveName, Step, examine
 from ncnnpy.runtime.planner import Planner
-from ncnnpy.runtime.request import Arrays, Output, Request, blob_of
+from ncnnpy.runtime.request import Arrays, Output, Request, blobs_of
 from ncnnpy.runtime.segment import Segment
 from ncnnpy.vk.api import OutOfMemoryError
 
@@ -38,10 +38,10 @@ class Engine:
         """The first segment of a run, compiled."""
         return self.planner.attempt(Request(self._examine(feed)[0], self.wanted(outputs)), lambda segment: segment)
 
-    def run(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Arrays:
+    def run(self, feed: Feed, outputs: Iterable[Any] | None = None, on_device: bool = False) -> Arrays:
         forms, arrays = self._examine(feed)
-        request = Request(forms, self.wanted(outputs))
-        return self._finish(self._run_segment(request, [[x] for x in arrays])[0], request.outputs)
+        request = Request(forms, self.wanted(outputs), on_device=on_device)
+        return self._finish(self._run_segment(request, [[x] for x in arrays])[0], request.outputs, on_device)
 
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
         wanted = self.wanted(outputs)
@@ -81,15 +81,15 @@ class Engine:
         parts = [samples[start : start + size] for start in range(0, len(samples), size)]
         return [result for part in parts for result in self._run_group(forms, wanted, part)]
 
-    def _finish(self, blobs: Arrays, outputs: tuple[Output, ...]) -> Arrays:
+    def _finish(self, blobs: Arrays, outputs: tuple[Output, ...], on_device: bool = False) -> Arrays:
         """Run one sample through the segments that follow host layers. Where such a layer found nothing, so do they."""
         while missing := [x for x in outputs if x not in blobs]:
             known = {blob: array for blob, array in blobs.items() if isinstance(blob, str)}
-            empty = self.model.downstream(blob for blob, array in known.items() if not array.size)
-            blobs |= {x: np.zeros(0, np.float32) for x in missing if blob_of(x) in empty}
+            empty = self.model.downstream(blob for blob, array in known.items() if 0 in array.shape)
+            blobs |= {x: np.zeros(0, np.float32) for x in missing if not empty.isdisjoint(blobs_of(x))}
             if rest := tuple(x for x in missing if x not in blobs):
                 forms, arrays = self._examine(known)
-                blobs = self._run_segment(Request(forms, rest), [[x] for x in arrays])[0] | blobs
+                blobs = self._run_segment(Request(forms, rest, 1, on_device), [[x] for x in arrays])[0] | blobs
         return {x: blobs[x] for x in outputs}
 
     def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[Array]]:
@@ -98,14 +98,22 @@ class Engine:
             raise InputError(f"the feed must map blob names to arrays, such as {example}; `run_batch` takes a list")
         forms, arrays = [], []
         for name, value in feed.items():
-            form, array = examine(self.model.blob(name, "input"), value)
-            if array.size:
+            blob = self._blob(name, "input")
+            if self.planner.backend.holds(value):
+                form = Form(blob, value.shape, external=True)
+            else:
+                form, value = examine(blob, value)
+            if 0 not in form.shape:
                 forms.append(form)
-                arrays.append(array)
+                arrays.append(value)
         return tuple(forms), arrays
 
     def _output(self, wanted: Any) -> Output:
-        if isinstance(wanted, AsPixels):
-            self.model.blob(wanted.blob, "output")
-            return wanted
-        return self.model.blob(wanted, "output")
+        if not isinstance(wanted, Step):
+            return self._blob(wanted, "output")
+        for blob in wanted.blobs:
+            self._blob(blob, "output")
+        return wanted
+
+    def _blob(self, name: Any, role: str) -> str:
+        return name if isinstance(name, LiveName) else self.model.blob(name, role)

@@ -1,4 +1,4 @@
-"""What goes into a run and comes out of it: arrays, and pictures that are converted on the device."""
+"""What goes into a run and comes out of it: arrays, and the steps before and after the network that share its plan."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import DType, Node, Shape
 from ncnnpy.graph.tensor import Tensor
+from ncnnpy.raster import Shot
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,10 +29,36 @@ class Pixels:
     reverse: bool = False
 
 
-class AsPixels(NamedTuple):
+@dataclass(frozen=True, eq=False)
+class Sampled:
+    """A picture of any size, which a GPU fits to the model's input and makes `(level - mean) * norm`."""
+
+    shot: Shot
+    mean: tuple[float, ...]
+    norm: tuple[float, ...]
+
+
+class LiveName(str):
+    """The name under which a step's own input is fed, such as a threshold. It is no blob of the model."""
+
+
+class Step:
+    """Work after the network, in its plan. It is asked for like an output, and its result is filed under it."""
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        raise NotImplementedError
+
+    def lower(self, *blobs: Tensor) -> Node:
+        """From the blobs in fp32."""
+        raise NotImplementedError
+
+
+@dataclass(frozen=True)
+class AsPixels(Step):
     """Asks for a (c, h, w) blob as an (h, w, c) uint8 picture: `value * scale + offset`, rounded and clamped.
 
-    The result is filed under this object. `reverse` turns the order of the channels round last.
+    `reverse` turns the order of the channels round last.
     """
 
     blob: str
@@ -39,9 +66,14 @@ class AsPixels(NamedTuple):
     offset: float = 0.0
     reverse: bool = False
 
-    def lower(self, x: Tensor) -> Node:
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        return (self.blob,)
+
+    def lower(self, *blobs: Tensor) -> Node:
+        [x] = blobs
         x.expect(3)
-        levels = x.wide().apply(Fn.MUL_ADD, self.scale, self.offset).apply(Fn.CLAMP, 0, 255).apply(Fn.ROUND)
+        levels = x.apply(Fn.MUL_ADD, self.scale, self.offset).apply(Fn.CLAMP, 0, 255).apply(Fn.ROUND)
         pixels = Tensor(build.cast(levels.node, DType.FLOAT))[:: -1 if self.reverse else 1].transpose(1, 2, 0)
         # Bytes are stored four at a time, so they are made from one flat run of values.
         flat = build.reshape(pixels.node, (pixels.node.size,))
@@ -55,14 +87,24 @@ class Form(NamedTuple):
     shape: Shape
     is_bytes: bool = False
     pixels: tuple[tuple[float, ...], tuple[float, ...], bool] | None = None
+    external: bool = False
+    """Whether it is a device array or, with `pixels`, a picture that the device fits to `shape`."""
 
     def lower(self, batch: int) -> tuple[Node, Tensor]:
         """The graph's input, and the blob made from it."""
-        source = Node(ops.Input(self.blob), (), (batch, *self.shape), DType.BYTE if self.is_bytes else DType.WIDE)
+        op = ops.Input(self.blob, self.external)
+        source = Node(op, (), (batch, *self.shape), DType.BYTE if self.is_bytes else DType.WIDE)
         if self.pixels is None:
+            if self.external and batch > 1:
+                raise build.BatchError("each device array has a buffer of its own")
             return source, Tensor(Node(build.COPY, (source,), source.shape, DType.FLOAT))
         mean, norm, reverse = self.pixels
-        planes = Tensor(source).transpose(2, 0, 1)[:: -1 if reverse else 1]
+        if self.external:
+            height, width, channels = self.shape
+            source = Node(op, (), (batch, 1), DType.BYTE)  # Its length is known only to each run.
+            planes = Tensor(Node(ops.Sample(), (source,), (batch, channels, height, width), DType.WIDE))
+        else:
+            planes = Tensor(source).transpose(2, 0, 1)[:: -1 if reverse else 1]
         scaled = (planes - Tensor.of(mean).reshape(-1, 1, 1)) * Tensor.of(norm).reshape(-1, 1, 1)
         return source, Tensor(build.cast(scaled.node, DType.FLOAT))
 
@@ -71,8 +113,12 @@ class Form(NamedTuple):
         return self._replace(shape=self.shape[1:]) if droppable else self
 
 
-def examine(blob: str, value: Any) -> tuple[Form, Array]:
-    """The form of a fed value, and its array."""
+def examine(blob: str, value: Any) -> tuple[Form, Any]:
+    """The form of a fed value, and what a program reads of it."""
+    if isinstance(value, Sampled):
+        raster, viewport = value.shot
+        shape = (viewport.size[1], viewport.size[0], len(raster.matrix))
+        return Form(blob, shape, True, (value.mean, value.norm, False), external=True), value.shot
     if isinstance(value, Pixels):
         array = _real_array(blob, value.array)
         if array.ndim != 3 or {len(value.mean), len(value.norm)} - {1, array.shape[2]}:

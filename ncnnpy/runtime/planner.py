@@ -10,6 +10,7 @@ Each kind of failure has one remedy, which a call tries once:
 from __future__ import annotations
 
 import threading
+import time
 import warnings
 from collections import OrderedDict
 from collections.abc import Callable
@@ -40,6 +41,8 @@ class Planner:
         self._lock = threading.RLock()
         self.segments: OrderedDict[Request, Segment] = OrderedDict()
         """The least recently used comes first."""
+        self.seconds = 0.0
+        """Spent on compiling so far."""
         self._use(backend)
 
     def attempt(self, request: Request, action: Callable[[Segment], Result]) -> Result:
@@ -83,7 +86,9 @@ class Planner:
         with self._lock:
             if self._closed:
                 raise InputError("the model was closed; load it again")
+            started = time.perf_counter()
             segment = self.segments.get(request) or Segment(self._model, request, self.backend, self.passes)
+            self.seconds += time.perf_counter() - started
             self.segments[request] = segment
             if len(self.segments) > _MAX_SEGMENTS:
                 self.segments.popitem(last=False)

@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.build import BatchError
-from ncnnpy.graph.node import Graph, Node
+from ncnnpy.graph.node import DType, Graph
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.common.axes import MAX_RANK
 from ncnnpy.layers.lowering import lower
-from ncnnpy.runtime.feeds import AsPixels, Form
+from ncnnpy.runtime.feeds import Form, Step
 
-Output: TypeAlias = "str | AsPixels"
+Output: TypeAlias = "str | Step"
 Arrays: TypeAlias = "dict[Any, Array]"
 
 
@@ -24,10 +24,16 @@ class Request(NamedTuple):
     forms: tuple[Form, ...]
     outputs: tuple[Output, ...]
     batch: int = 1
+    on_device: bool = False
+    """Whether the outputs stay on the device."""
 
 
-def blob_of(output: Output) -> str:
-    return output if isinstance(output, str) else output.blob
+def blobs_of(output: Output) -> tuple[str, ...]:
+    return (output,) if isinstance(output, str) else output.blobs
+
+
+def all_blobs(outputs: Iterable[Output]) -> list[str]:
+    return [blob for output in outputs for blob in blobs_of(output)]
 
 
 def lower_request(layers: Sequence[Layer], request: Request, wanted: Sequence[Output]) -> Graph:
@@ -74,8 +80,11 @@ def _lower(layers: Sequence[Layer], forms: Sequence[Form], batch: int, wanted: S
             raise ShapeError(f"input {form.blob!r} has the shape {form.shape}; a blob has at most {MAX_RANK} axes")
     lowered = [form.lower(batch) for form in forms]
     fed = {form.blob: blob for form, (_, blob) in zip(forms, lowered, strict=True)}
-    blobs = lower(layers, fed, [blob_of(x) for x in wanted])
-    if batch > 1 and any(blobs[blob_of(x)].batch not in (1, batch) for x in wanted):
+    blobs = lower(layers, fed, all_blobs(wanted))
+    if batch > 1 and any(blobs[blob].batch not in (1, batch) for blob in all_blobs(wanted)):
         raise BatchError("the model makes a batch of its own")
-    outputs: list[Node] = [blobs[x].node if isinstance(x, str) else x.lower(blobs[x.blob]) for x in wanted]
+    # A blob that is both an output and read by a step is made once, and never rounded to fp16.
+    stepped = all_blobs(x for x in wanted if isinstance(x, Step))
+    blobs |= {blob: blobs[blob].wide() for blob in stepped if blobs[blob].dtype is DType.FLOAT}
+    outputs = [blobs[x].node if isinstance(x, str) else x.lower(*(blobs[b].wide() for b in x.blobs)) for x in wanted]
     return Graph(tuple(source for source, _ in lowered), tuple(outputs))

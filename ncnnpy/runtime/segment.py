@@ -3,22 +3,27 @@
 from __future__ import annotations
 
 import gc
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
-from ncnnpy.graph.node import DType
+from ncnnpy.gpu.run.arrays import GpuArray
+from ncnnpy.graph.node import DType, Node, origin
 from ncnnpy.graph.passes import Pass
+from ncnnpy.graph.tensor import Tensor
 from ncnnpy.laps import lap
-from ncnnpy.layers.base import HostLayer, Layer
+from ncnnpy.layers.base import HostLayer, Layer, ScreenedLayer
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime.backends import Backend
+from ncnnpy.runtime.feeds import Step
 from ncnnpy.runtime.plan import Plan
-from ncnnpy.runtime.request import Arrays, Output, Request, blob_of, lower_request
+from ncnnpy.runtime.request import Arrays, Output, Request, all_blobs, blobs_of, lower_request
 
 
 class Segment:
@@ -29,13 +34,17 @@ class Segment:
 
     def __init__(self, model: Model, request: Request, backend: Backend, passes: Sequence[Pass]) -> None:
         fed = {form.blob for form in request.forms}
-        layers = needed(model, fed, map(blob_of, request.outputs))
+        layers = needed(model, fed, all_blobs(request.outputs))
         now, self._hosts, later = _divide(layers, fed)
 
         unready = {top for layer in (*self._hosts, *later) for top in layer.tops} - fed
-        self._wanted: list[Output] = [x for x in request.outputs if blob_of(x) not in unready]
-        handed_on = (blob for layer in (*self._hosts, *later) for blob in layer.bottoms if blob not in unready)
-        self._wanted = list(dict.fromkeys([*self._wanted, *handed_on]))
+        ready = [x for x in request.outputs if unready.isdisjoint(blobs_of(x))]
+        read: list[Output] = [x for layer in self._hosts for x in _operands(layer)]
+        read += [blob for layer in later for blob in layer.bottoms]
+        read += all_blobs(x for x in request.outputs if x not in ready)
+        handed_on = [blob for blob in read if blob not in unready]
+        self._wanted: list[Output] = list(dict.fromkeys([*ready, *handed_on]))
+        on_device = [i for i, x in enumerate(self._wanted) if request.on_device and x not in handed_on]
         self._batch = request.batch
 
         with _collector_paused():
@@ -43,30 +52,31 @@ class Segment:
             self._is_int8 = [x.dtype is DType.INT8 for x in graph.outputs]
             for run in passes:
                 graph = run(graph)
-            self.program = backend.compile(graph)
+            self.program = backend.compile(graph, on_device)
         self.plan = Plan(tuple(layer.name for layer in layers if layer.on_host), [self.program])
 
-    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Arrays]:
+    def run(self, inputs: Sequence[Sequence[Any]]) -> list[Arrays]:
         """For each sample, the outputs that the segment reaches and the blobs that later ones start from."""
         arrays = self.program.run(inputs)
-        if any(self._is_int8):
-            arrays = [
-                array.astype(np.int8) if int8 else array for array, int8 in zip(arrays, self._is_int8, strict=True)
-            ]
         results = []
         for i in range(self._batch):
-            blobs: Arrays = {key: self._sample(array, i) for key, array in zip(self._wanted, arrays, strict=True)}
+            blobs: Arrays = {
+                key: self._sample(array, i, int8)
+                for key, array, int8 in zip(self._wanted, arrays, self._is_int8, strict=True)
+            }
             for layer in self._hosts:
                 blobs.update(_compute(layer, blobs))
                 lap("host layers")
             results.append(blobs)
         return results
 
-    def _sample(self, array: Array, index: int) -> Array:
-        if len(array) == self._batch:
-            return array[index]  # type: ignore[no-any-return]
-        # A constant is the same for every sample; a batch that the model made itself stays an axis.
-        return array[0].copy() if len(array) == 1 else array
+    def _sample(self, array: Array | GpuArray, index: int, is_int8: bool) -> Any:
+        """A constant is the same for every sample. A batch that the model made itself stays an axis."""
+        if isinstance(array, GpuArray):
+            shape = array.shape[1:] if array.shape[0] == 1 else array.shape
+            return GpuArray(array.lease, shape, np.dtype(np.int8) if is_int8 else array.dtype)
+        sample = array[index] if len(array) == self._batch else array[0].copy() if len(array) == 1 else array
+        return sample.astype(np.int8) if is_int8 else sample
 
 
 @contextmanager
@@ -99,13 +109,37 @@ def _divide(layers: Sequence[Layer], fed: set[str]) -> tuple[list[Layer], list[H
     return now, hosts, later
 
 
-def _compute(layer: HostLayer, blobs: Mapping[str, Array]) -> Arrays:
-    inputs = [np.asarray(blobs[blob], np.float32) for blob in layer.bottoms]
+@dataclass(frozen=True)
+class _Screening(Step):
+    """The device's share of a host layer."""
+
+    layer: ScreenedLayer
+
+    @property
+    def blobs(self) -> tuple[str, ...]:
+        return tuple(self.layer.bottoms)
+
+    def lower(self, *blobs: Tensor) -> Node:
+        with origin(self.layer.name), _blamed(self.layer, blobs):
+            return self.layer.screen(*blobs)
+
+
+def _operands(layer: HostLayer) -> Sequence[Output]:
+    return [_Screening(layer)] if isinstance(layer, ScreenedLayer) else layer.bottoms
+
+
+@contextmanager
+def _blamed(layer: Layer, inputs: Sequence[Tensor | Array]) -> Iterator[None]:
     try:
-        with np.errstate(all="ignore"):
-            results = layer.compute(*inputs)
+        yield
     except ShapeError as error:
-        raise ShapeError(f"{layer} gets {' and '.join(str(x.shape) for x in inputs)}: {error}") from error
+        raise type(error)(f"{layer} gets {' and '.join(str(x.shape) for x in inputs)}: {error}") from error
+
+
+def _compute(layer: HostLayer, blobs: Arrays) -> Arrays:
+    inputs = [np.asarray(blobs[x], np.float32) for x in _operands(layer)]
+    with _blamed(layer, inputs), np.errstate(all="ignore"):
+        results = layer.compute(*inputs)
     outputs = [results] if isinstance(results, np.ndarray) else results
     if len(outputs) < len(layer.tops):
         raise layer.error(f"it has {len(outputs)} outputs, not {len(layer.tops)}")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import dataclasses
+import threading
 from collections.abc import Callable
+from functools import lru_cache
 from typing import TypeVar
 
 from ncnnpy.settings.labels import BUILT_IN, built_in
@@ -20,17 +22,19 @@ class ResolvedSettings:
         self._note = note
         self._said: set[str] = set()
         self._unsaid: list[str] = []
+        self._lock = threading.RLock()
 
     def settle(self, name: str, guess: T, why: str = "") -> T:
         """The setting `name`, which becomes `guess` if it is still open."""
-        value: T | None = getattr(self.settled, name)
-        if value is not None:
-            return value
-        self.settled = dataclasses.replace(self.settled, **{name: guess})  # type: ignore[arg-type]
-        shown = plain(guess)
-        text = ",".join(map(str, shown)) if isinstance(shown, list) else shown
-        self.assume(f"--{name} {text}" + (f" ({why})" if why else ""))
-        return guess
+        with self._lock:
+            value: T | None = getattr(self.settled, name)
+            if value is not None:
+                return value
+            self.settled = dataclasses.replace(self.settled, **{name: guess})  # type: ignore[arg-type]
+            shown = plain(guess)
+            text = ",".join(map(str, shown)) if isinstance(shown, list) else shown
+            self.assume(f"--{name} {text}" + (f" ({why})" if why else ""))
+            return guess
 
     def names(self, count: int, usual: str = "") -> tuple[str, ...]:
         """A name for each of `count` classes. `usual` is the built-in list that models of this kind tend to use."""
@@ -39,23 +43,34 @@ class ResolvedSettings:
         if BUILT_IN.get(usual) == count:
             self.assume(f"--labels {usual} (from the {count} classes)")
             return built_in(usual).names
-        return tuple(f"class {index}" for index in range(count))
+        return _numbered(count)
 
     def assume(self, phrase: str) -> None:
         """Keep a guess for the next `state`."""
-        if phrase not in self._said:
-            self._said.add(phrase)
-            self._unsaid.append(phrase)
+        with self._lock:
+            if self._is_new(phrase):
+                self._unsaid.append(phrase)
 
     def state(self) -> None:
         """Tell the new guesses, in one line."""
-        phrases, self._unsaid = self._unsaid, []
+        with self._lock:
+            phrases, self._unsaid = self._unsaid, []
         if phrases:
             self._note(f"assuming {', '.join(phrases)}")
 
     def remark(self, message: str) -> None:
         """Tell something about the model, the first time that it matters."""
-        if message not in self._said:
-            self._said.add(message)
+        if self._is_new(message):
             self.state()
             self._note(message)
+
+    def _is_new(self, message: str) -> bool:
+        with self._lock:
+            is_new = message not in self._said
+            self._said.add(message)
+            return is_new
+
+
+@lru_cache(maxsize=8)
+def _numbered(count: int) -> tuple[str, ...]:
+    return tuple(f"class {index}" for index in range(count))

@@ -13,7 +13,7 @@ from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Task
+from ncnnpy.tasks.task import Call, Task
 
 TOP = 5
 
@@ -43,17 +43,21 @@ class Classification(Result):
 class Classify(Task):
     name = TaskName.CLASSIFY
     needs = "one vector of scores"
+    has_classes = True
 
     @classmethod
     def suits(cls, layout: OutputLayout) -> bool:
         # Scores may come as (n), (1, n) or (n, 1, 1).
         return len(layout.shapes) == 1 and all(sum(n != 1 for n in shape) == 1 for shape in layout.shapes.values())
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Classification:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Classification:
         if not self.suits(layout := self.runner.layout_of(outputs)):
             raise self.unreadable(layout)
         scores = self.first(outputs).ravel()
         names = self.settings.names(scores.size, usual="imagenet")
-        best = np.argsort(-scores, kind="stable")[:TOP].tolist()
+        among = np.arange(scores.size) if call.classes is None else np.array(call.indices(names), np.intp)
+        if len(among) > TOP:  # Sorting them all would take a third as long as a small model does.
+            among = among[scores[among] >= np.partition(scores[among], -TOP)[-TOP]]
+        best = among[np.argsort(-scores[among], kind="stable")[:TOP]].tolist()
         classes = tuple(Class(i, names[i], float(scores[i])) for i in best)
         return Classification(self.name.value, outputs, framing.picture if framing else None, classes)

@@ -12,7 +12,7 @@ from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Task
+from ncnnpy.tasks.task import Call, Task
 
 SHOWN = 6
 
@@ -34,7 +34,7 @@ class EmbedVector(Task):
     name = TaskName.EMBED
     needs = "one vector (--blob picks an inner one)"
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Embedding:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Embedding:
         vector = self.first(outputs).squeeze()
         if vector.ndim != 1:
             raise self.unreadable(self.runner.layout_of(outputs))

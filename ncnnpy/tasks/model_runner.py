@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
@@ -13,19 +14,28 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import DeviceError, InputError
+from ncnnpy.gpu.run.rasters import most_bytes
 from ncnnpy.graph.node import Shape
 from ncnnpy.net import Net, engine_of
-from ncnnpy.pictures.fitting import with_channels
-from ncnnpy.runtime.feeds import Pixels
+from ncnnpy.pictures.fitting import Framing, with_channels
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.runtime.engine import Feed
+from ncnnpy.runtime.feeds import Pixels, Sampled
 from ncnnpy.settings.resolved import ResolvedSettings
-from ncnnpy.settings.settings import Pixel, Settings, Size
+from ncnnpy.settings.settings import Fit, Pixel, Settings, Size
 from ncnnpy.tasks.shape_probe import ShapeProbe, endings, first_channels
 
-Outputs = Mapping[str, Array]
+Outputs = Mapping[Any, Array]
+"""By blob name, or by the step that was asked for."""
 Progress = Callable[[int, int], None]
 
 IN_FLIGHT = 2
 """While one run computes, another is filled and submitted. Each has memory of its own on the device."""
+SMALL_IN_FLIGHT = 4
+"""A small run spends longer on the host than on the device, and its memory is cheap."""
+SMALL_PIXELS = 1 << 19
+BATCH_PIXELS = 1 << 23
+"""Of the inputs of one batch. More would take more memory, and be no faster."""
 
 
 @dataclass(frozen=True)
@@ -42,18 +52,35 @@ class OutputLayout:
 
 
 class ModelRunner:
-    def __init__(self, net: Net, settings: ResolvedSettings, memory: int | None, progress: Progress | None) -> None:
+    def __init__(
+        self,
+        net: Net,
+        settings: ResolvedSettings,
+        memory: int | None,
+        progress: Progress | None,
+        arrays_are_bgr: bool = False,
+    ) -> None:
         self.net = net
         self.settings = settings
         self.memory = memory
         """The cap on device memory, in bytes."""
         self.progress = progress
+        self.arrays_are_bgr = arrays_are_bgr
         self.engine = engine_of(net)
         model = self.engine.model
         self.outputs = [model.blob(settings.given.blob, "output")] if settings.given.blob else net.outputs
         self.endings = {blob: endings(model, blob) for blob in self.outputs}
         self._seats = threading.Semaphore(1 if memory else IN_FLIGHT)
-        self.plan_seconds = self.run_seconds = 0.0
+        self._small_seats = self._seats if memory else threading.Semaphore(SMALL_IN_FLIGHT)
+        self._busy_seconds = 0.0
+
+    @property
+    def plan_seconds(self) -> float:
+        return self.engine.planner.seconds
+
+    @property
+    def run_seconds(self) -> float:
+        return self._busy_seconds - self.plan_seconds
 
     @cached_property
     def input(self) -> str:
@@ -115,31 +142,62 @@ class ModelRunner:
         self.probe.graph(size)
 
     def feed(self, colour: Array, blob: str | None = None) -> Pixels:
-        """(h, w, c) pixels as a feed. Channel order, mean and norm are left to the device."""
-        pixel = self.settings.settled.pixel or self.pixel(blob or self.input)
-        mean, norm = self.settings.settle("mean", (0.0,)), self.settings.settle("norm", (1 / 255,))
-        for name, values in (("mean", mean), ("norm", norm)):
-            if len(values) not in (1, pixel.channels):
-                raise InputError(f"{name} has {len(values)} numbers, but gray pixels have one channel: give one")
+        """(h, w, c) pixels of the input's own size as a feed. Channel order, mean and norm are left to the plan."""
+        pixel, mean, norm = self._recipe(blob)
         levels = with_channels(colour, pixel.channels)
         if levels.dtype == np.uint16:
             levels = levels / np.float32(257)
         return Pixels(levels, mean, norm, reverse=pixel is Pixel.BGR)
 
-    def run(self, feed: Mapping[str, Any], outputs: Sequence[Any] | None = None) -> dict[Any, Array]:
+    def shown(self, framing: Framing, blob: str | None = None) -> Sampled | Pixels:
+        """A picture as a feed. A GPU fits it itself, except under a cap on memory, which must hold for any size."""
+        room = self.engine.planner.backend.picture_bytes
+        if room and not self.memory:
+            pixel, mean, norm = self._recipe(blob)
+            shot = framing.shot(pixel)
+            if most_bytes(shot) > room:
+                shot = Framing.of(Picture(framing.pixels()), framing.size, Fit.STRETCH).shot(pixel)
+            return Sampled(shot, mean, norm)
+        return self.feed(framing.pixels(), blob)
+
+    def _recipe(self, blob: str | None) -> tuple[Pixel, tuple[float, ...], tuple[float, ...]]:
+        pixel = self.settings.settled.pixel or self.pixel(blob or self.input)
+        mean, norm = self.settings.settle("mean", (0.0,)), self.settings.settle("norm", (1 / 255,))
+        for name, values in (("mean", mean), ("norm", norm)):
+            if len(values) not in (1, pixel.channels):
+                raise InputError(f"{name} has {len(values)} numbers, but gray pixels have one channel: give one")
+        return pixel, mean, norm
+
+    def run(self, feed: Feed, outputs: Sequence[Any] | None = None) -> Outputs:
+        return self.run_batch([feed], outputs or self.outputs)[0]
+
+    def run_batch(self, feeds: Sequence[Feed], outputs: Sequence[Any], size: Size | None = None) -> list[Outputs]:
+        """`size` is that of the model's input, if it is a picture."""
         started = time.perf_counter()
-        needed = self.net.plan(feed, outputs or self.outputs).device_bytes
-        if self.memory and needed > self.memory:
+        is_small = size is not None and math.prod(size) * len(feeds) <= SMALL_PIXELS
+        results: list[Outputs] = []
+        with self._small_seats if is_small else self._seats:
+            for batch in self._batches(feeds, size):
+                if self.memory:
+                    self._check_budget(batch[0], outputs, self.memory)
+                results += self.engine.run_batch(batch, outputs)
+        self._busy_seconds += time.perf_counter() - started
+        return results
+
+    def _batches(self, feeds: Sequence[Feed], size: Size | None) -> list[Sequence[Feed]]:
+        """Of equal length, but for the last, so that they share a plan."""
+        if len(feeds) == 1 or self.memory:
+            return [[feed] for feed in feeds]
+        most = BATCH_PIXELS // math.prod(size) if size else len(feeds)
+        if shots := [x.shot for feed in feeds for x in feed.values() if isinstance(x, Sampled)]:
+            most = min(most, int(self.engine.planner.backend.picture_bytes // max(map(most_bytes, shots))))
+        length = math.ceil(len(feeds) / math.ceil(len(feeds) / max(most, 1)))
+        return [feeds[start : start + length] for start in range(0, len(feeds), length)]
+
+    def _check_budget(self, feed: Feed, outputs: Sequence[Any], cap: int) -> None:
+        if (needed := self.net.plan(feed, outputs).device_bytes) > cap:
             self.forget_plans()
-            raise OverBudgetError(
-                f"the model needs {needed:,} bytes on the device, and --memory allows {self.memory:,}"
-            )
-        planned = time.perf_counter()
-        with self._seats:
-            arrays = self.engine.run(feed, outputs or self.outputs)
-        self.plan_seconds += planned - started
-        self.run_seconds += time.perf_counter() - planned
-        return arrays
+            raise OverBudgetError(f"the model needs {needed:,} bytes on the device, and --memory allows {cap:,}")
 
     def forget_plans(self) -> None:
         """Give back the device memory that earlier sizes hold."""

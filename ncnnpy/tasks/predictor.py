@@ -4,21 +4,33 @@ from __future__ import annotations
 
 import logging
 import os
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
 
+from ncnnpy.errors import InputError
 from ncnnpy.net import Net
-from ncnnpy.tasks.inputs import Source
+from ncnnpy.runtime.streaming import in_flight
+from ncnnpy.settings.keywords import SettingKeywords
+from ncnnpy.tasks.inputs import Source, snapshot
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task_runner import TaskRunner
+from ncnnpy.tasks.task_runner import TaskRunner, call_of
+
+if TYPE_CHECKING:
+    from typing_extensions import Unpack
+
+Classes: TypeAlias = "Iterable[int | str] | int | str | None"
+
+_MAP_THREADS = min(max(os.cpu_count() or 1, 3), 8)
+"""Decoding a photo takes longer than most models do, so there are more than the device needs."""
 
 
 class Predictor:
-    """Runs a model on pictures, and reads its outputs.
+    """Runs a model on pictures, and reads its outputs. Any number of threads may use it at once.
 
-    `model` is a .param, its .bin, their folder, or a loaded `Net`. `settings` have the names and values of the flags
-    of `ncnnpy run`, such as `size=(640, 480)` or `conf=0.5`, and go before the model's card. `memory` caps the device
+    `model` is a .param, its .bin, their folder, the name of a pulled model, or a loaded `Net`. `settings` have the
+    names and values of the flags of `ncnnpy run`, such as `size=(640, 480)` or `conf=0.5`, and go before the model's
+    card. `arrays` is the order of the colours in pictures that are arrays: "bgr" for OpenCV's. `memory` caps the device
     memory, in bytes or as "256M". Each guess is told to `note` once, by default as a warning of the logger "ncnnpy".
     `progress` gets the number of tiles that are done, and of all.
     """
@@ -32,21 +44,69 @@ class Predictor:
         memory: int | str | None = None,
         note: Callable[[str], None] | None = None,
         progress: Callable[[int, int], None] | None = None,
-        **settings: Any,
+        arrays: Literal["rgb", "bgr"] = "rgb",
+        **settings: Unpack[SettingKeywords],
     ) -> None:
         note = note or logging.getLogger("ncnnpy").warning
         self._tasks = TaskRunner(
-            model, device=device, precision=precision, memory=memory, note=note, progress=progress, **settings
+            model,
+            device=device,
+            precision=precision,
+            memory=memory,
+            note=note,
+            progress=progress,
+            arrays=arrays,
+            **settings,
         )
         self.net = self._tasks.net
+        self._owns_net = self.net is not model
+        self._closed = False
 
-    def __call__(self, source: Source) -> Result:
-        """The result for a picture: a path, a Pillow image, or an (h, w, c) array of RGB in uint8 or uint16.
+    @overload
+    def __call__(self, source: Source, *, conf: float | None = None, classes: Classes = None) -> Result: ...  # type: ignore[overload-overlap]
 
-        Arrays that are ready for the model come as a .npy or .npz file, or in a mapping from the inputs' names.
+    @overload
+    def __call__(
+        self, source: Sequence[Source], *, conf: float | None = None, classes: Classes = None
+    ) -> list[Result]: ...
+
+    def __call__(self, source: Any, *, conf: float | None = None, classes: Classes = None) -> Result | list[Result]:
+        """The result for a picture, or the results for a list of them, which run as a batch.
+
+        A picture is a path, a file's bytes, an open file, a Pillow image, or an (h, w, c) array of uint8 or uint16. The
+        result keeps that array, not a copy, to draw on. Arrays that are ready for the model come as a .npy or .npz
+        file, or in a mapping from the inputs' names. `conf` goes before the setting for this call, and `classes` are
+        the only ones to report, by index or by name.
         """
-        return self._tasks.predict(source)
+        self._check_open()
+        if isinstance(source, list | tuple):
+            return self._tasks.predict_all(source, call_of(conf, classes))
+        return self._tasks.predict(source, call_of(conf, classes))
+
+    def map(self, sources: Iterable[Source], *, conf: float | None = None, classes: Classes = None) -> Iterator[Result]:
+        """One result for each picture, lazily and in order, with several in flight. Arrays are copied as they come."""
+        self._check_open()
+        if isinstance(sources, str | bytes | Mapping) or not isinstance(sources, Iterable):
+            raise InputError(f"map takes a list or an iterator of pictures, not one {type(sources).__name__}")
+        call = call_of(conf, classes)
+        return in_flight(lambda source: self._tasks.predict(source, call), map(snapshot, sources), _MAP_THREADS)
 
     def save_card(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the settings, with the guesses so far, as a model card: by default the one beside the model."""
         return self._tasks.save_card(path)
+
+    def close(self) -> None:
+        """Free the model's memory on the device. Results stay valid, and a `Net` that was passed in stays open."""
+        self._closed = True
+        if self._owns_net:
+            self.net.close()
+
+    def __enter__(self) -> Predictor:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _check_open(self) -> None:
+        if self._closed:
+            raise InputError("the predictor was closed; make a new one")

@@ -11,7 +11,7 @@ from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Task
+from ncnnpy.tasks.task import Call, Task
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,5 +33,5 @@ class RawOutputs(Result):
 class Raw(Task):
     name = TaskName.RAW
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> RawOutputs:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> RawOutputs:
         return RawOutputs(self.name.value, outputs, framing.picture if framing else None)

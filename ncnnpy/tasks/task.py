@@ -2,17 +2,38 @@
 
 from __future__ import annotations
 
-from typing import ClassVar
+from collections.abc import Mapping, Sequence
+from typing import Any, ClassVar, NamedTuple
 
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.errors import Error, InputError, ShapeError
-from ncnnpy.pictures.fitting import Framing, fitted
+from ncnnpy.errors import Error, InputError, ShapeError, nearest
+from ncnnpy.laps import lap
+from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
+from ncnnpy.runtime.request import Output
 from ncnnpy.settings.settings import Fit, Size, TaskName
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
+
+
+class Call(NamedTuple):
+    """What one call asks for, beyond the settings."""
+
+    conf: float | None = None
+    classes: frozenset[int | str] | None = None
+    """The only classes to report, by index or by name."""
+    outputs: bool | None = None
+    """Whether the model's own arrays are wanted. If so, even a picture's come back; if not, a task may leave them."""
+
+    def indices(self, names: Sequence[str]) -> list[int]:
+        """Of `classes`, given the name of each class."""
+        wanted = self.classes or frozenset()
+        if unknown := sorted(map(repr, wanted - {*names, *range(len(names))})):
+            hint = nearest(unknown[0].strip("'"), names, 3)
+            raise InputError(f"{unknown[0]} is none of the model's {len(names)} classes; nearest: {hint}")
+        return [index for index, name in enumerate(names) if index in wanted or name in wanted]
 
 
 class Task:
@@ -21,6 +42,7 @@ class Task:
     name: ClassVar[TaskName]
     needs: ClassVar[str]
     """The outputs that it can read, for a message."""
+    has_classes: ClassVar[bool] = False
 
     def __init__(self, runner: ModelRunner) -> None:
         self.runner = runner
@@ -37,28 +59,40 @@ class Task:
     def usual_fit(self, size: Size) -> Fit:
         return Fit.STRETCH
 
-    def fitted(self, picture: Picture) -> tuple[Array, Framing]:
-        """The pixels that the model gets, and how they relate to the picture."""
+    def framing(self, picture: Picture) -> Framing:
         size = self.size(picture)
         fit = self.settings.settled.fit
         if fit is None and (size != picture.size or self.settings.settled.size):
             fit = self.settings.settle("fit", self.usual_fit(size))
-        return fitted(picture, size, fit or Fit.STRETCH)
+        return Framing.of(picture, size, fit or Fit.STRETCH)
 
     def blank(self, picture: Picture) -> Picture:
         """A picture with the size, the depth and the transparency that the result's will have. It takes no run."""
         return picture
 
-    def run(self, picture: Picture) -> Result:
-        pixels, framing = self.fitted(picture)
-        try:
-            outputs = self.runner.run({self.runner.input: self.runner.feed(pixels)})
-        except ShapeError:
-            self.runner.layout(framing.size)  # Says which size the graph is built for, if that is the fault.
-            raise
-        return self.decode(outputs, framing)
+    def request(self, size: Size, call: Call) -> tuple[Mapping[str, Any], Sequence[Output]]:
+        """What to feed besides the picture, and what to ask for."""
+        return {}, self.runner.outputs
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Result:
+    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+        """Pictures that the model sees at one size run as a batch."""
+        framings = [self.framing(picture) for picture in pictures]
+        results: dict[Framing, Result] = {}
+        for size in dict.fromkeys(framing.size for framing in framings):
+            alike = [framing for framing in framings if framing.size == size]
+            try:
+                live, wanted = self.request(size, call)
+                feeds = [{self.runner.input: self.runner.shown(framing), **live} for framing in alike]
+                lap("prepare")
+                answers = self.runner.run_batch(feeds, wanted, size)
+            except ShapeError:
+                self.runner.layout(size)  # Says which size the graph is built for, if that is the fault.
+                raise
+            results |= {x: self.decode(outputs, x, call) for x, outputs in zip(alike, answers, strict=True)}
+            lap("decode")
+        return [results[framing] for framing in framings]
+
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
         """The result. `framing` is how the model saw the picture, and None if it was fed arrays."""
         raise NotImplementedError
 
@@ -81,5 +115,9 @@ class Task:
 def finite(outputs: Outputs) -> Outputs:
     for name, array in outputs.items():
         if not np.isfinite(array).all():
-            raise Error(f"the output {name} holds NaN or infinity: check --mean and --norm, or try --precision fp32")
+            raise not_finite(name)
     return outputs
+
+
+def not_finite(name: str) -> Error:
+    return Error(f"the output {name} holds NaN or infinity: check --mean and --norm, or try --precision fp32")

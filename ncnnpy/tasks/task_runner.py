@@ -5,16 +5,22 @@ from __future__ import annotations
 import difflib
 import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from numbers import Integral
 from pathlib import Path
 from typing import Any
 
 from ncnnpy.errors import InputError
 from ncnnpy.format.locate import find_param
+from ncnnpy.laps import lap
 from ncnnpy.net import Net, load
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import check_fits
+from ncnnpy.pictures.fitting import Framing
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.runtime.engine import Feed
 from ncnnpy.settings.card import card_path, write_card
 from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.labels import labels_from
@@ -31,7 +37,7 @@ from ncnnpy.tasks.inputs import Source, take
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Progress
 from ncnnpy.tasks.raw import Raw
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Task
+from ncnnpy.tasks.task import Call, Task
 from ncnnpy.tasks.text import ReadText
 
 # Where no setting names the task, the first that suits the outputs is taken.
@@ -50,8 +56,11 @@ class TaskRunner:
         precision: str = "auto",
         memory: int | str | None = None,
         progress: Progress | None = None,
+        arrays: str = "rgb",
         **settings: Any,
     ) -> None:
+        if str(arrays).lower() not in ("rgb", "bgr"):
+            raise InputError(f"arrays must be 'rgb' or 'bgr', not {arrays!r}")
         given = Settings(**{name: _setting(name, value) for name, value in settings.items()})
         cap = None if memory is None else parse_bytes(str(memory))
         self._param = None
@@ -63,39 +72,50 @@ class TaskRunner:
             raise InputError("keep_fp32 cannot change a Net that is loaded: pass it to ncnnpy.load")
         self.net = model
         self.settings = ResolvedSettings(given, note)
-        self.runner = ModelRunner(model, self.settings, cap, progress)
+        self.runner = ModelRunner(model, self.settings, cap, progress, arrays.lower() == "bgr")
         self._tasks = {task.name: task(self.runner) for task in TASKS}
         self._first = threading.Lock()
         self._is_settled = False
 
-    def predict(self, source: Source, target: Path | None = None) -> Result:
-        """`target` is the file that the result is meant for. What it cannot hold is refused before the work."""
+    def predict_for(self, source: Source, target: Path | None) -> Result:
+        """For a result that goes to the file `target`, if to any. What that cannot hold is refused before the work."""
         taken, suffix = take(source, self.runner), target.suffix.lower() if target else ""
         if suffix in FORMATS and isinstance(taken, Picture):
             with self._first:
                 check_fits(self.picture_task().blank(taken), FORMATS[suffix], str(target))
-        # A .npz takes the model's own arrays, even where the task would make only a picture.
-        keep_outputs = suffix == ".npz"
-        # The first input settles the guesses and makes the plan, so it goes alone.
-        with self._first:
-            if not self._is_settled:
-                result = self._answer(taken, source, keep_outputs)
-                self._is_settled = True
-                return result
-        return self._answer(taken, source, keep_outputs)
+        return self._in_turn([taken], [source], Call(outputs=suffix == ".npz"))[0]
+
+    def predict(self, source: Source | Picture, call: Call | None = None) -> Result:
+        return self.predict_all([source], call or Call())[0]
+
+    def predict_all(self, sources: Sequence[Source | Picture], call: Call) -> list[Result]:
+        """Inputs of one size run as a batch."""
+        taken = [take(source, self.runner) for source in sources]
+        lap("read")
+        return self._in_turn(taken, sources, call)
+
+    def _in_turn(self, taken: Sequence[Picture | Feed], sources: Sequence[object], call: Call) -> list[Result]:
+        if not self._is_settled:
+            # The first input settles the guesses and makes the plan, so it goes alone.
+            with self._first:
+                if not self._is_settled:
+                    results = self._answers(taken, sources, call)
+                    self._is_settled = bool(results)
+                    return results
+        return self._answers(taken, sources, call)
 
     def picture_task(self) -> Task:
         """The task that a picture gets, which can be told without a run."""
         return self._task(self.runner.layout, settle=True)
 
     def feed(self, source: Source) -> dict[str, Any]:
-        """What the model is fed for `source`, if it runs in one piece."""
-        taken, runner = take(source, self.runner), self.runner
+        """What the model is fed for `source` if it runs in one piece, in a form that every device takes."""
+        taken = take(source, self.runner)
         if isinstance(taken, Picture):
-            pixels, _ = self.picture_task().fitted(taken)
-            taken = {runner.input: runner.feed(pixels)}
+            taken = {self.runner.input: self.picture_task().framing(taken)}
+        feed = {blob: self.runner.feed(x.pixels(), blob) if isinstance(x, Framing) else x for blob, x in taken.items()}
         self.settings.state()
-        return taken
+        return feed
 
     def save_card(self, path: str | os.PathLike[str] | None = None) -> Path:
         if path is None and self._param is None:
@@ -104,20 +124,35 @@ class TaskRunner:
         write_card(self.settings.settled, file)
         return file
 
-    def _answer(self, taken: Picture | dict[str, Any], source: Source, keep_outputs: bool) -> Result:
+    def _answers(self, taken: Sequence[Picture | Feed], sources: Sequence[object], call: Call) -> list[Result]:
+        pictures = [(x, source) for x, source in zip(taken, sources, strict=True) if isinstance(x, Picture)]
+        feeds = [x for x in taken if not isinstance(x, Picture)]
         try:
-            if not isinstance(taken, Picture):
-                outputs = self.runner.run(taken)
-                return self._task(lambda: self.runner.layout_of(outputs), settle=False).decode(outputs, None)
-            task = self.picture_task()
-            if keep_outputs and task.name is TaskName.IMAGE:
-                task = self._tasks[TaskName.RAW]
-            if task.name is not TaskName.IMAGE and taken.is_transparent:
-                name = source if isinstance(source, str | os.PathLike) else "the picture"
-                self.settings.remark(f"{name} has transparent pixels: the model sees the colours under them")
-            return task.run(taken)
+            of_pictures = iter(self._of_pictures(pictures, call) if pictures else ())
+            of_feeds = iter(self._of_feeds(feeds, call) if feeds else ())
+            return [next(of_pictures if isinstance(x, Picture) else of_feeds) for x in taken]
         finally:
             self.settings.state()
+
+    def _of_pictures(self, pictures: Sequence[tuple[Picture, object]], call: Call) -> list[Result]:
+        task = self.picture_task()
+        if call.outputs and task.name is TaskName.IMAGE:
+            task = self._tasks[TaskName.RAW]
+        for picture, source in pictures:
+            if task.name is not TaskName.IMAGE and picture.is_transparent:
+                name = source if isinstance(source, str | os.PathLike) else "the picture"
+                self.settings.remark(f"{name} has transparent pixels: the model sees the colours under them")
+        return _able(task, call).run([picture for picture, _ in pictures], call)
+
+    def _of_feeds(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
+        runner = self.runner
+        ready = [
+            {blob: runner.shown(x, blob) if isinstance(x, Framing) else x for blob, x in feed.items()} for feed in feeds
+        ]
+        return [
+            _able(self._task(partial(runner.layout_of, outputs), settle=False), call).decode(outputs, None, call)
+            for outputs in runner.run_batch(ready, runner.outputs)
+        ]
 
     def _task(self, layout: Callable[[], OutputLayout], settle: bool) -> Task:
         """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""
@@ -135,9 +170,25 @@ class TaskRunner:
         return self._tasks[name]
 
 
+def call_of(conf: float | None, classes: Iterable[int | str] | int | str | None) -> Call:
+    """The arguments of one call, checked."""
+    if classes is None:
+        return Call(_setting("conf", conf))
+    listed = [classes] if isinstance(classes, str) or not isinstance(classes, Iterable) else list(classes)
+    if not all(isinstance(entry, str | Integral) for entry in listed):
+        raise InputError(f"classes are given by index or by name, not as {classes!r}")
+    return Call(_setting("conf", conf), frozenset(listed))
+
+
+def _able(task: Task, call: Call) -> Task:
+    if call.classes is not None and not task.has_classes:
+        raise InputError(f"the task {task.name.value} has no classes to choose from")
+    return task
+
+
 def _setting(name: str, value: Any) -> Any:
-    known = [*PARSERS, "labels"]
-    if name not in known:
+    if name not in PARSERS and name != "labels":
+        known = [*PARSERS, "labels"]
         nearest = difflib.get_close_matches(name, known, n=1)
         hint = f"did you mean {nearest[0]}?" if nearest else f"there are {', '.join(known)}"
         raise InputError(f"there is no setting {name!r}: {hint}")

@@ -15,7 +15,7 @@ from ncnnpy.settings.settings import MAX_SIDE, Size, TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import softmax
-from ncnnpy.tasks.task import Task
+from ncnnpy.tasks.task import Call, Task
 
 USUAL_HEIGHTS = (32, 48, 64)
 
@@ -56,7 +56,7 @@ class ReadText(Task):
                     return size
         return super().size(picture)
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Text:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Text:
         scores = self.first(outputs)
         if sum(n != 1 for n in scores.shape[:-1]) > 1 or scores.ndim < 2:
             raise self.unreadable(self.runner.layout_of(outputs))

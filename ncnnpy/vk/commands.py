@@ -140,9 +140,10 @@ class Commands:
         v = vk()
         writes = v.VK_ACCESS_SHADER_WRITE_BIT | v.VK_ACCESS_TRANSFER_WRITE_BIT
         reads = v.VK_ACCESS_HOST_READ_BIT | v.VK_ACCESS_SHADER_READ_BIT | v.VK_ACCESS_UNIFORM_READ_BIT
+        reads |= v.VK_ACCESS_TRANSFER_READ_BIT
         barrier = struct("MemoryBarrier", srcAccessMask=writes, dstAccessMask=reads | v.VK_ACCESS_SHADER_WRITE_BIT)
         before = v.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | v.VK_PIPELINE_STAGE_TRANSFER_BIT
-        after = v.VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT | v.VK_PIPELINE_STAGE_HOST_BIT
+        after = before | v.VK_PIPELINE_STAGE_HOST_BIT
         v.lib.vkCmdPipelineBarrier(self._buffer, before, after, 0, 1, barrier.pointer, 0, v.ffi.NULL, 0, v.ffi.NULL)
         call("vkEndCommandBuffer", self._buffer)
         return self

@@ -8,7 +8,7 @@ import pytest
 import ncnnpy
 from ncnnpy.gpu.ir.layout import Place
 from ncnnpy.gpu.ir.target import Target
-from ncnnpy.gpu.run import program
+from ncnnpy.gpu.run import landing, slot
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.memory import Buffer, Memory
 from tests.gpu import hazards, networks
@@ -45,7 +45,8 @@ def test_memory_full_of_nan_changes_nothing(precision, monkeypatch):
         arenas.extend([buffer] * (memory is Memory.DEVICE))
         return buffer
 
-    monkeypatch.setattr(program, "Buffer", poisoned)
+    monkeypatch.setattr(slot, "Buffer", poisoned)
+    monkeypatch.setattr(landing, "Buffer", poisoned)
     net = network.load("vulkan", precision)
     checked(net, network)
     assert arenas

@@ -5,13 +5,13 @@ from ncnnpy.graph import passes
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import read_model
 from ncnnpy.runtime.feeds import examine
-from ncnnpy.runtime.request import Request, blob_of, lower_request
+from ncnnpy.runtime.request import Request, all_blobs, lower_request
 from tests.graph.verifier import verify
 
 
 def lowered(network, batch=1):
     forms = tuple(examine(blob, value)[0] for blob, value in network.feed.items())
-    layers = needed(read_model(network.param, network.bin), network.feed, map(blob_of, network.outputs))
+    layers = needed(read_model(network.param, network.bin), network.feed, all_blobs(network.outputs))
     return lower_request(layers, Request(forms, tuple(network.outputs), batch), network.outputs)
 
 

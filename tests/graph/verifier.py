@@ -153,6 +153,18 @@ def _resample(op, shape, x, rows, columns):
     assert shape == (*x[:2], rows[0], columns[0])
 
 
+@check_shapes.register(ops.Sample)
+def _sample(op, shape, pictures):
+    assert pictures == (shape[0], 1)
+    assert (len(shape), shape[1]) in ((4, 1), (4, 3))
+
+
+@check_shapes.register(ops.Compact)
+def _compact(op, shape, table, margins):
+    batch, rows, columns = table
+    assert (margins, shape) == ((batch, rows, 1), (batch, 1 + rows, 1 + columns))
+
+
 @check_shapes.register(ops.Reduce)
 def _reduce(op, shape, x):
     assert _broadcasts(shape, x)

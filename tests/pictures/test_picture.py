@@ -5,7 +5,7 @@ import tifffile
 from PIL import ExifTags, Image
 
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.fitting import fitted, with_channels
+from ncnnpy.pictures.fitting import Framing, with_channels
 from ncnnpy.pictures.reading import read_picture
 from ncnnpy.pictures.resizing import resized_as_opencv
 from ncnnpy.settings.settings import Fit, Pixel, Settings, Size
@@ -13,6 +13,11 @@ from ncnnpy.settings.settings import Fit, Pixel, Settings, Size
 RGB = np.random.default_rng(0).integers(0, 256, (6, 8, 3), np.uint8)
 GRAY = RGB[:, :, :1]
 PHOTO = Image.fromarray(RGB)
+
+
+def fitted(picture, size, fit):
+    framing = Framing.of(picture, size, fit)
+    return framing.pixels(), framing
 
 
 @pytest.fixture

@@ -8,7 +8,7 @@ import pytest
 
 import ncnnpy
 from ncnnpy.runtime.feeds import Pixels
-from ncnnpy.runtime.streaming import IN_FLIGHT, in_flight
+from ncnnpy.runtime.streaming import IN_FLIGHT, map_feeds
 
 MODEL = b"7767517\n3 3\nInput x 0 1 x\nBinaryOp a 1 1 x twice 0=2 1=1 2=2.0\nBinaryOp b 1 1 twice more 0=0 1=1 2=1.0\n"
 
@@ -49,7 +49,7 @@ def test_it_reads_only_a_few_feeds_ahead_and_leaves_no_thread(net):
 
 def test_runs_overlap():
     together = threading.Barrier(IN_FLIGHT, timeout=30)
-    assert sorted(in_flight(lambda feed: together.wait(), [{}] * IN_FLIGHT)) == list(range(IN_FLIGHT))
+    assert sorted(map_feeds(lambda feed: together.wait(), [{}] * IN_FLIGHT)) == list(range(IN_FLIGHT))
 
 
 @pytest.mark.parametrize("bad", [{"y": [1]}, {"x": "text"}, [1]], ids=["name", "value", "form"])

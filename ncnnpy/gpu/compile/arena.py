@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from ncnnpy.gpu.ir.layout import Storage
@@ -44,6 +44,11 @@ def place_apart(storages: Iterable[Storage], limit: int) -> Placed:
         starts[storage] = _within_a_page(end, _checked_size(storage, limit), limit)
         end = starts[storage] + storage.size
     return _paged(starts, limit)
+
+
+def place_alone(storages: Sequence[Storage], limit: int) -> Placed:
+    """A page for each, in order."""
+    return {x: Address(page, 0) for page, x in enumerate(storages)}, tuple(_checked_size(x, limit) for x in storages)
 
 
 def _checked_size(storage: Storage, limit: int) -> int:

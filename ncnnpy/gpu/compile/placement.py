@@ -34,7 +34,8 @@ def parts(whole: Layout, node: Node, axis: int) -> list[Layout]:
     return [whole.narrow(axis, start, x.shape[axis]) for x, start in zip(node.inputs, starts, strict=False)]
 
 
-def host_layout(node: Node, place: Place) -> Layout:
+def dense_layout(node: Node, place: Place) -> Layout:
+    """How inputs and outputs lie: as NumPy's arrays do."""
     return Layout.fresh(place, Element.BYTE if node.dtype is DType.BYTE else Element.FLOAT32, node.shape)
 
 
@@ -48,7 +49,7 @@ class Placement:
         self._target = target
         self._copying: set[Node] = set()
         self._wanted = _wanted_axes(graph)
-        self.natural: dict[Node, Layout] = {node: host_layout(node, Place.UPLOAD) for node in graph.inputs}
+        self.natural: dict[Node, Layout] = {node: dense_layout(node, _input_place(node)) for node in graph.inputs}
         for node in graph.nodes:
             if node not in self.natural:
                 self.natural[node] = self._natural(node)
@@ -110,8 +111,8 @@ class Placement:
 
     def _suits(self, node: Node, home: Layout) -> bool:
         natural, private = self.natural[node], self._graph.uses[node] == 1
-        flexible = isinstance(node.op, (ops.Map, ops.View, ops.Concat))
-        if home.storage.place is Place.DOWNLOAD:
+        flexible = isinstance(node.op, (ops.Map, ops.View, ops.Concat, ops.Compact))
+        if home.storage.place in (Place.DOWNLOAD, Place.EXTERNAL):
             # Nothing is read back across the bus, and scattered writes across it are fifty times slower than lines.
             long_rows = isinstance(node.main, (ops.Normalize, ops.Softmax)) and node.shape[natural.inner] >= 64
             in_lines = home.has_vectors(natural.inner, 4) and (long_rows or node.size <= _SMALL)
@@ -123,9 +124,13 @@ class Placement:
         return flexible or abs(home.strides[natural.inner]) <= 4 or node.size <= _SMALL
 
 
+def _input_place(node: Node) -> Place:
+    return Place.EXTERNAL if isinstance(node.op, ops.Input) and node.op.external else Place.UPLOAD
+
+
 def _channel_axis(op: ops.Op, rank: int) -> int | None:
     """The axis that a primitive's kernel wants innermost in its first operand, and makes so in its result."""
-    if isinstance(op, (ops.Conv, ops.Pool, ops.Resample, Separable)):
+    if isinstance(op, (ops.Conv, ops.Pool, ops.Resample, ops.Sample, Separable)):
         return 1
     return rank - 1 if isinstance(op, (ops.MatMul, ops.Attention)) else None
 

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 
 from ncnnpy.gpu import kernels  # noqa: F401 (registers them)
-from ncnnpy.gpu.compile.arena import Address, place_apart, place_in_arena
-from ncnnpy.gpu.compile.placement import Placement, host_layout, parts, view
+from ncnnpy.gpu.compile.arena import Address, place_alone, place_apart, place_in_arena
+from ncnnpy.gpu.compile.placement import Placement, dense_layout, parts, view
 from ncnnpy.gpu.ir.dispatch import Dispatch
 from ncnnpy.gpu.ir.layout import Layout, Place, Storage
 from ncnnpy.gpu.ir.target import Target
@@ -28,6 +28,8 @@ class Schedule:
     pages: Mapping[Place, tuple[int, ...]]
     """The size of each buffer."""
     weights: tuple[Storage, ...]
+    compacted: tuple[Layout, ...] = ()
+    """The outputs of `ops.Compact`, of which only the first rows are written."""
 
     @property
     def dispatches(self) -> list[Dispatch]:
@@ -41,8 +43,11 @@ class Schedule:
         )
 
 
-def schedule(graph: Graph, target: Target) -> Schedule:
-    outputs = tuple(host_layout(node, Place.DOWNLOAD) for node in graph.outputs)
+def schedule(graph: Graph, target: Target, on_device: Collection[int] = ()) -> Schedule:
+    """The outputs whose positions are in `on_device` stay there."""
+    outputs = tuple(
+        dense_layout(node, Place.EXTERNAL if i in on_device else Place.DOWNLOAD) for i, node in enumerate(graph.outputs)
+    )
     placement = Placement(graph, target, outputs)
     emitter = Emitter(target)
     for node in graph.nodes:
@@ -58,15 +63,19 @@ def schedule(graph: Graph, target: Target) -> Schedule:
         for storage in (x.storage for dispatch in level for x in (*dispatch.writes, *dispatch.reads)):
             lifetimes[storage] = range(lifetimes[storage].start if storage in lifetimes else number, number + 1)
     inputs = tuple(placement.natural[node] for node in graph.inputs)
+    ends = [x.storage for x in (*inputs, *outputs)]
     limit = target.limits.binding_bytes
     placed = {
         Place.ARENA: place_in_arena({x: life for x, life in lifetimes.items() if x.place is Place.ARENA}, limit),
-        Place.UPLOAD: place_apart([x.storage for x in inputs], limit),
-        Place.DOWNLOAD: place_apart([x.storage for x in outputs], limit),
+        Place.UPLOAD: place_apart([x for x in ends if x.place is Place.UPLOAD], limit),
+        Place.DOWNLOAD: place_apart([x for x in ends if x.place is Place.DOWNLOAD], limit),
+        Place.EXTERNAL: place_alone([x for x in ends if x.place is Place.EXTERNAL], limit),
     }
     addresses = {storage: address for found, _ in placed.values() for storage, address in found.items()}
     weights = tuple(x for x in lifetimes if x.place is Place.WEIGHTS)
-    return Schedule(levels, inputs, outputs, addresses, {place: pages for place, (_, pages) in placed.items()}, weights)
+    sizes = {place: pages for place, (_, pages) in placed.items()}
+    compacted = tuple(x for x, node in zip(outputs, graph.outputs, strict=True) if isinstance(node.op, ops.Compact))
+    return Schedule(levels, inputs, outputs, addresses, sizes, weights, compacted)
 
 
 def _emit(node: Node, placement: Placement, emitter: Emitter) -> Layout:

@@ -48,6 +48,7 @@ class Place(Enum):
     WEIGHTS = "weights"
     UPLOAD = "upload"  # host memory that shaders read
     DOWNLOAD = "download"  # host memory that shaders write
+    EXTERNAL = "external"  # a buffer of its own, which each run names
 
 
 @dataclass(frozen=True, eq=False, slots=True)

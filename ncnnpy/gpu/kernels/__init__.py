@@ -1,7 +1,7 @@
 """For each primitive, the choice of a shader and the arrangement of its tensors. Importing registers them."""
 
-from ncnnpy.gpu.kernels import attention, elementwise, recurrent, reduce, windows
+from ncnnpy.gpu.kernels import attention, edges, elementwise, recurrent, reduce, windows
 from ncnnpy.gpu.kernels.gemm import product
 from ncnnpy.gpu.kernels.user import emit
 
-__all__ = ["attention", "elementwise", "emit", "product", "recurrent", "reduce", "windows"]
+__all__ = ["attention", "edges", "elementwise", "emit", "product", "recurrent", "reduce", "windows"]

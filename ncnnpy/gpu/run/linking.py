@@ -40,6 +40,7 @@ class Linked:
     def __init__(self, plan: Schedule, target: Target, context: Context, store: WeightStore) -> None:
         self.schedule = plan
         self.context = context
+        self.binding_bytes = target.limits.binding_bytes
         # A recipe does not depend on where tensors are, so pipelines compile while the weights are packed.
         starts = {storage: address.start for storage, address in plan.addresses.items()}
         recipes = [step.recipe for step in _steps(plan, starts | dict.fromkeys(plan.weights, 0), target)]

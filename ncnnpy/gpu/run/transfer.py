@@ -36,18 +36,18 @@ class _Job:
             try:
                 target[...] = source
                 self.outcomes.append(None)
-            except Exception as error:  # noqa: BLE001 (`fill` raises it in the caller's thread)
+            except Exception as error:  # noqa: BLE001 (`copy_all` raises it in the caller's thread)
                 self.outcomes.append(error)
 
 
-def fill(target: Array, samples: Sequence[Array]) -> None:
-    """Copy each sample, of any real dtype and strides, to its place along the first axis of `target`."""
-    threads = min(_THREADS, target.nbytes // _BYTES_PER_THREAD)
+def copy_all(copies: Sequence[tuple[Array, Array]]) -> None:
+    """Copy to each target from its source, which may have any real dtype and strides."""
+    threads = min(_THREADS, sum(target.nbytes for target, _ in copies) // _BYTES_PER_THREAD)
     if threads < 2:
-        for index, sample in enumerate(samples):
-            target[index] = sample
+        for target, source in copies:
+            target[...] = source
         return
-    chunks = [chunk for place, sample in zip(target, samples, strict=True) for chunk in _chunks(place, sample)]
+    chunks = [chunk for target, source in copies for chunk in _chunks(target, source)]
     count, job = len(chunks), _Job(chunks)
     while len(_helpers) < threads - 1:
         _helpers.append(helper := threading.Thread(target=_help, name="ncnnpy-copy", daemon=True))

@@ -1,4 +1,4 @@
-"""The heads of SSD and Faster R-CNN. How many boxes they find depends on the data, so they run on the host."""
+"""The heads of SSD and Faster R-CNN. How many boxes they find depends on the data, so they end on the host."""
 
 from __future__ import annotations
 
@@ -9,7 +9,11 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
-from ncnnpy.layers.base import HostLayer, builtin
+from ncnnpy.graph.compaction import Kept, rows_above
+from ncnnpy.graph.node import Node
+from ncnnpy.graph.ops import Reducer
+from ncnnpy.graph.tensor import Tensor, concat
+from ncnnpy.layers.base import HostLayer, ScreenedLayer, builtin
 from ncnnpy.layers.common.boxes import around, detections, moved, ranked, suppress
 from ncnnpy.layers.params import Float, Int
 
@@ -20,7 +24,7 @@ _ANCHOR_SCALES = (8, 16, 32)
 
 
 @builtin
-class DetectionOutput(HostLayer):
+class DetectionOutput(ScreenedLayer):
     """SSD's detections: prior boxes moved by the network and thinned out class by class. Class 0 is the background."""
 
     num_class = Int(0)
@@ -37,17 +41,21 @@ class DetectionOutput(HostLayer):
         if self.num_class < 1 and self.num_class != MXNET_STYLE:
             raise self.error(f"num_class must be positive, or {MXNET_STYLE} for MXNet's layout, not {self.num_class}")
 
-    def compute(self, location: Array, confidence: Array, priors: Array) -> Array:
+    def screen(self, location: Tensor, confidence: Tensor, priors: Tensor) -> Node:
+        """A row for each prior box: its corners, their deltas, and the score of each class."""
         layout = self._mxnet_layout if self.num_class == MXNET_STYLE else self._caffe_layout
         scores, anchors, variances = layout(confidence, priors)
         if location.size != anchors.size:
-            raise ShapeError(f"{len(anchors)} prior boxes need {anchors.size} offsets, not {location.size}")
+            raise ShapeError(f"{anchors.shape[0]} prior boxes need {anchors.size} offsets, not {location.size}")
+        objects = scores[:, 1:] if scores.shape[1] > 1 else scores
+        table = concat([anchors, location.reshape(-1, 4) * variances, scores], 1)
+        return rows_above(table, objects.reduce(Reducer.MAX, [1]), self.confidence_threshold)
 
-        confident = scores > self.confidence_threshold
-        confident[:, 0] = False
-        prior, labels = np.divmod(np.flatnonzero(confident), scores.shape[1])
-        scores = scores[prior, labels]
-        boxes = moved(anchors[prior], location.reshape(-1, 4)[prior] * variances[prior])
+    def compute(self, screened: Array) -> Array:
+        rows = Kept.of(screened).rows
+        prior, labels = np.nonzero(rows[:, 9:] > self.confidence_threshold)
+        labels += 1
+        scores, boxes = rows[prior, 8 + labels], moved(rows[prior, :4], rows[prior, 4:8])
         kept = np.zeros(0, np.intp)
         for label in np.unique(labels):
             members = np.flatnonzero(labels == label)
@@ -56,23 +64,23 @@ class DetectionOutput(HostLayer):
         kept = kept[ranked(scores[kept], self.keep_top_k)]
         return detections(labels[kept], scores[kept], boxes[kept])
 
-    def _caffe_layout(self, confidence: Array, priors: Array) -> tuple[Array, Array, Array]:
+    def _caffe_layout(self, confidence: Tensor, priors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """The scores, the anchors and their variances, each with a row for every prior box."""
         if priors.shape[-2:-1] != (2,) or priors.shape[-1] % 4 or priors.size != 2 * priors.shape[-1]:
             raise ShapeError(f"the priors must be a row of boxes and a row of variances, not {priors.shape}")
-        anchors, variances = priors.reshape(2, -1, 4)
-        if confidence.size != len(anchors) * self.num_class:
-            raise ShapeError(f"{confidence.size} scores do not fit {len(anchors)} boxes of {self.num_class} classes")
-        return confidence.reshape(len(anchors), -1), anchors, variances
+        count, both = priors.size // 8, priors.reshape(-1, 4)
+        if confidence.size != count * self.num_class:
+            raise ShapeError(f"{confidence.size} scores do not fit {count} boxes of {self.num_class} classes")
+        return confidence.reshape(count, -1), both[:count], both[count:]
 
-    def _mxnet_layout(self, confidence: Array, priors: Array) -> tuple[Array, Array, Array]:
+    def _mxnet_layout(self, confidence: Tensor, priors: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         if priors.shape[-1] != 4:
             raise ShapeError(f"the priors must be rows of 4 numbers, not {priors.shape}")
-        anchors = priors.reshape(-1, 4)
-        if confidence.shape[-1] != len(anchors):
-            raise ShapeError(f"each class needs a row of {len(anchors)} scores, not {confidence.shape[-1]}")
-        variances = np.array([self.variance_x, self.variance_y, self.variance_w, self.variance_h], np.float32)
-        return confidence.reshape(-1, len(anchors)).T, anchors, np.broadcast_to(variances, anchors.shape)
+        count = priors.size // 4
+        if confidence.shape[-1] != count:
+            raise ShapeError(f"each class needs a row of {count} scores, not {confidence.shape[-1]}")
+        variances = Tensor.of([self.variance_x, self.variance_y, self.variance_w, self.variance_h])
+        return confidence.reshape(-1, count).transpose(1, 0), priors.reshape(-1, 4), variances
 
 
 @builtin

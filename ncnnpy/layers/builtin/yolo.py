@@ -1,4 +1,4 @@
-"""The heads of YOLO v2 and v3. How many boxes they find depends on the data, so they run on the host."""
+"""The heads of YOLO v2 and v3. How many boxes they find depends on the data, so they end on the host."""
 
 from __future__ import annotations
 
@@ -8,7 +8,11 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
-from ncnnpy.layers.base import HostLayer, builtin
+from ncnnpy.graph.compaction import Kept, rows_above
+from ncnnpy.graph.expr import Fn
+from ncnnpy.graph.node import Node
+from ncnnpy.graph.tensor import Tensor, concat
+from ncnnpy.layers.base import ScreenedLayer, builtin
 from ncnnpy.layers.common.boxes import around, detections, ranked, suppress
 from ncnnpy.layers.params import Float, Floats, Int
 
@@ -17,7 +21,7 @@ def _sigmoid(x: Array) -> Array:
     return np.asarray(1 / (1 + np.exp(-x)))
 
 
-class YoloHead(HostLayer):
+class YoloHead(ScreenedLayer):
     """Each input is a grid with, for each anchor, the channels x, y, w, h, objectness and one for every class."""
 
     num_class = Int(0, 20, least=1)
@@ -27,33 +31,40 @@ class YoloHead(HostLayer):
     biases = Floats(4)
 
     def confidence(self, objectness: Array, classes: Array) -> Array:
-        """The (anchors, h, w) scores of the best classes, from the logits; those of the classes are on axis 1."""
+        """The score of each row's best class, from the logits."""
         raise NotImplementedError
 
     def anchor_sizes(self, level: int, cells: Array) -> Array:
         """The (anchors, 2) sizes for input number `level`, as fractions of the picture."""
         raise NotImplementedError
 
-    def compute(self, first: Array, *others: Array) -> Array:
-        found = [self._decode(level, grid) for level, grid in enumerate([first, *others])]
-        labels, scores, boxes = map(np.concatenate, zip(*found, strict=True))
-        kept = suppress(boxes, ranked(scores), self.nms_threshold)
-        # Label 0 is left to the background, as in SSD.
-        return detections(labels[kept] + 1, scores[kept], boxes[kept])
+    def screen(self, first: Tensor, *others: Tensor) -> Node:
+        """No score is higher than its objectness."""
+        table = concat([self._table(level, grid) for level, grid in enumerate([first, *others])], 0)
+        return rows_above(table, table[:, 10:11].apply(Fn.SIGMOID), self.confidence_threshold)
 
-    def _decode(self, level: int, grid: Array) -> tuple[Array, Array, Array]:
-        """The labels, scores and boxes of the cells that are confident enough."""
+    def _table(self, level: int, grid: Tensor) -> Tensor:
+        """A row for each anchor of each cell: the cell, the grid's size and the anchor's, then the logits."""
         channels = self.num_box * (5 + self.num_class)
-        if grid.ndim != 3 or len(grid) != channels:
+        if grid.rank != 3 or grid.shape[0] != channels:
             raise ShapeError(f"{self.num_box} anchors of {self.num_class} classes need a grid of {channels} channels")
         _, h, w = grid.shape
-        grid = grid.reshape(self.num_box, -1, h, w)
-        scores = self.confidence(grid[:, 4], grid[:, 5:])
-        anchor, row, column = np.nonzero(scores >= self.confidence_threshold)
-        logits, cells = grid[anchor, :, row, column], np.array([w, h], np.float32)
-        centres = (np.column_stack([column, row]) + _sigmoid(logits[:, :2])) / cells
-        sizes = np.exp(logits[:, 2:4]) * self.anchor_sizes(level, cells)[anchor]
-        return logits[:, 5:].argmax(axis=1), scores[anchor, row, column], around(centres, sizes).astype(np.float32)
+        cells = np.array([w, h], np.float32)
+        pairs = np.indices((h, w))[::-1].reshape(2, -1).T, cells, self.anchor_sizes(level, cells)[:, None]
+        logits = grid.reshape(self.num_box, -1, h * w).transpose(0, 2, 1)
+        table = concat([Tensor.of(np.dstack(np.broadcast_arrays(*pairs))).wide(), logits], 2)
+        return table.reshape(-1, table.shape[-1])
+
+    def compute(self, screened: Array) -> Array:
+        rows = Kept.of(screened).rows
+        scores = self.confidence(rows[:, 10], rows[:, 11:])
+        confident = scores >= self.confidence_threshold
+        rows, scores = rows[confident], scores[confident]
+        cell, cells, anchor, logits = rows[:, :2], rows[:, 2:4], rows[:, 4:6], rows[:, 6:]
+        boxes = around((cell + _sigmoid(logits[:, :2])) / cells, np.exp(logits[:, 2:4]) * anchor)
+        kept = suppress(boxes, ranked(scores), self.nms_threshold)
+        # Label 0 is left to the background, as in SSD.
+        return detections(logits[kept, 5:].argmax(axis=1) + 1, scores[kept], boxes[kept])
 
 
 @builtin

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -14,14 +15,16 @@ from ncnnpy.layers.common.boxes import suppress
 from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
+from ncnnpy.runtime.request import Output
 from ncnnpy.settings.labels import BUILT_IN
 from ncnnpy.settings.settings import Fit, HeadName, Size, TaskName
 from ncnnpy.tasks.detection.boxes import Box
 from ncnnpy.tasks.detection.heads import find_head
 from ncnnpy.tasks.detection.heads.head import Candidates, Head
-from ncnnpy.tasks.model_runner import OutputLayout, Outputs, ends_in_boxes
+from ncnnpy.tasks.detection.heads.screen import THRESHOLD
+from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs, ends_in_boxes
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Task, finite
+from ncnnpy.tasks.task import Call, Task
 
 MOST_BOXES = 300
 MOST_CANDIDATES = 30000
@@ -56,6 +59,13 @@ class Detections(Result):
 class Detect(Task):
     name = TaskName.DETECT
     needs = f"the outputs of a known --head ({', '.join(head.value for head in HeadName)}) at this --size"
+    has_classes = True
+
+    def __init__(self, runner: ModelRunner) -> None:
+        super().__init__(runner)
+        # A head's screen is part of a plan's key, so every run at one size must ask for the same one.
+        self._heads: dict[Size, Head | None] = {}
+        self._box_layer = next((layer for layer in runner.net.layers if ends_in_boxes({layer.type})), None)
 
     @classmethod
     def suits(cls, layout: OutputLayout) -> bool:
@@ -66,22 +76,40 @@ class Detect(Task):
         return self.runner.size_for(picture.size, LARGEST_STRIDE)
 
     def usual_fit(self, size: Size) -> Fit:
-        return self._head(self.runner.layout(size)).fit
+        return self._checked(self.head(size), lambda: self.runner.layout(size)).fit
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Result:
+    def head(self, size: Size) -> Head | None:
+        if size not in self._heads:
+            self._heads.setdefault(size, find_head(self.runner.layout(size)))
+        return self._heads[size]
+
+    def request(self, size: Size, call: Call) -> tuple[Mapping[str, Any], Sequence[Output]]:
+        head = self.head(size)
+        if head is None or head.screen is None:
+            return super().request(size, call)
+        raw = self.runner.outputs if call.outputs is not False else [head.prototypes] if head.prototypes else []
+        return {THRESHOLD: np.array([self.threshold(head.conf, call)], np.float32)}, [*raw, head.screen]
+
+    def threshold(self, usual: float, call: Call) -> float:
+        return self.settings.settle("conf", usual) if call.conf is None else call.conf
+
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
         framing = self.seen(framing)
-        head = self._head(self.runner.layout_of(outputs, framing.size))
+        raw = {blob: array for blob, array in outputs.items() if isinstance(blob, str)}
+        layout = partial(self.runner.layout_of, raw, framing.size)
+        # The shape of what a host layer gives may be known only now.
+        head = self._checked(self.head(framing.size) or find_head(layout()), layout)
         self.settings.settle("head", head.name)
         if head.anchors:
             self.settings.settle("anchors", head.anchors)
-        found = self._best(head, head.decode(finite(outputs)))
+        found = self._best(head, head.decode(outputs), call)
         names = self._names(head, found.classes)
         xyxy = framing.to_picture(found.boxes.reshape(-1, 2, 2)).clip(0, framing.picture.size).reshape(-1, 4).tolist()
         plain = zip(found.classes.tolist(), found.scores.tolist(), xyxy, strict=True)
         boxes = [Box(index, names[index], score, tuple(corners)) for index, score, corners in plain]
-        prototypes = outputs[head.prototypes] if head.prototypes else None
+        prototypes = raw[head.prototypes] if head.prototypes else None
         return Detections(
-            self.name.value, outputs, framing.picture, tuple(self.complete(boxes, found, prototypes, framing))
+            self.name.value, raw, framing.picture, tuple(self.complete(boxes, found, prototypes, framing))
         )
 
     def complete(
@@ -96,26 +124,31 @@ class Detect(Task):
         with np.errstate(invalid="ignore"):
             return suppress(apart, np.arange(len(apart)), iou, MOST_BOXES)
 
-    def _head(self, layout: OutputLayout) -> Head:
-        head = find_head(layout)
+    def _checked(self, head: Head | None, layout: Callable[[], OutputLayout]) -> Head:
         # Masks and keypoints may be passed over, but an angle changes what the box is.
         plain = self.name is TaskName.DETECT and head is not None and head.task is not TaskName.OBB
         if head is None or not (plain or head.task is self.name):
-            raise self.unreadable(layout)
+            raise self.unreadable(layout())
         return head
 
-    def _best(self, head: Head, found: Candidates) -> Candidates:
-        confident = np.flatnonzero(found.scores > self.settings.settle("conf", head.conf))
+    def _best(self, head: Head, found: Candidates, call: Call) -> Candidates:
+        wanted = found.scores > self.threshold(head.conf, call)
+        if call.classes is not None:
+            numbers = [entry for entry in call.classes if not isinstance(entry, str)]
+            wanted &= np.isin(
+                found.classes, call.indices(self._names(head, found.classes[wanted], max(numbers, default=0)))
+            )
+        confident = np.flatnonzero(wanted)
         found = found[confident[np.argsort(-found.scores[confident], kind="stable")[:MOST_CANDIDATES]]]
         iou = self.settings.given.iou if head.iou is None else self.settings.settle("iou", head.iou)
         return found if iou is None or not len(found.scores) else found[self.survivors(found, iou)[:MOST_BOXES]]
 
-    def _names(self, head: Head, found: Array) -> Sequence[str]:
-        labels = self.settings.given.labels
-        last = next((layer for layer in self.runner.net.layers if ends_in_boxes({layer.type})), None)
+    def _names(self, head: Head, found: Array, asked: int = 0) -> Sequence[str]:
+        """If the number of classes is unknown, the names go up to the highest that was found or `asked` for."""
+        labels, last = self.settings.given.labels, self._box_layer
         count = head.classes or (max(last.params["num_class"], 0) if last else 0)
         if not count:
-            count = len(labels.names) if labels else min(int(found.max(initial=0)) + 1, MOST_CANDIDATES)
+            count = len(labels.names) if labels else min(int(found.max(initial=asked)) + 1, MOST_CANDIDATES)
         if len(found) and not 0 <= found.min() <= found.max() < count:
             raise InputError(f"the model gives classes outside 0 to {count - 1}: check --labels and --head")
         if last and last.type == "DetectionOutput":

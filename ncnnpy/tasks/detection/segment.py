@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.errors import InputError
 from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
@@ -21,6 +22,7 @@ from ncnnpy.tasks.detection.heads import find_head
 from ncnnpy.tasks.detection.heads.head import Candidates
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.task import Call, not_finite
 
 COARSEST_STRIDE = 8
 
@@ -77,19 +79,20 @@ class Segment(Detect):
         return super().size(picture) if find_head(self.runner.layout()) else self.runner.size_for(picture.size)
 
     def usual_fit(self, size: Size) -> Fit:
-        return super().usual_fit(size) if find_head(self.runner.layout(size)) else Fit.STRETCH
+        return super().usual_fit(size) if self.head(size) else Fit.STRETCH
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Result:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
         framing = self.seen(framing)
-        layout = self.runner.layout_of(outputs, framing.size)
-        if find_head(layout):
-            return super().decode(outputs, framing)
+        if self.head(framing.size) or find_head(layout := self.runner.layout_of(outputs, framing.size)):
+            return super().decode(outputs, framing, call)
+        if call.classes is not None:
+            raise InputError("every pixel of this model's map has a class, so classes cannot be chosen")
         scores = self.first(outputs)
         if scores.ndim != 3:
             raise self.unreadable(layout)
         if len(scores) == 1:
             # One map holds the object's probability, or its logit.
-            threshold = self.settings.settle("conf", 0.5) if "Sigmoid" in layout.endings[next(iter(outputs))] else 0
+            threshold = self.threshold(0.5, call) if "Sigmoid" in layout.endings[next(iter(outputs))] else 0
             names = ("background", *self.settings.names(1))
             return Segmentation(
                 self.name.value, outputs, framing.picture, np.uint8(1) * (framing.back(scores[0]) > threshold), names
@@ -105,7 +108,10 @@ class Segment(Detect):
         assert prototypes is not None
         for box, mix in zip(boxes, found.extras, strict=True):
             left, top, right, bottom = (math.ceil(edge - 0.5) for edge in box.xyxy)
-            patch = framing.back(np.tensordot(mix, prototypes, 1), range(left, right), range(top, bottom)) > 0
+            plane = np.tensordot(mix, prototypes, 1)
+            if not np.isfinite(plane).all():
+                raise not_finite("with the mask prototypes")
+            patch = framing.back(plane, range(left, right), range(top, bottom)) > 0
             if patch.any():
                 yield dataclasses.replace(box, mask=Mask(patch, (left, top), framing.picture.size))
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 import math
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -13,7 +14,7 @@ from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.fitting import Framing, fitted
+from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.resizing import resized, whole_levels
 from ncnnpy.runtime.feeds import AsPixels
@@ -24,7 +25,7 @@ from ncnnpy.tasks.image.tiler import Tiler
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.shape_probe import GROWTH
-from ncnnpy.tasks.task import Task, finite
+from ncnnpy.tasks.task import Call, Task, finite
 
 MAX_PIXELS = 1 << 31
 
@@ -34,11 +35,16 @@ class Rendering(Result):
     """A picture that a model made. One that could be tiled has no `outputs`: its values never reach the host."""
 
     _blob: str = dataclasses.field(repr=False)
+    _bgr: bool = dataclasses.field(default=False, repr=False)
 
     @property
     def array(self) -> Array:
-        """(h, w) gray, or (h, w, channels) with any alpha last; uint16 if the input was, else uint8."""
-        return self._drawn().to_array()
+        """(h, w) gray, or (h, w, channels) with any alpha last; uint16 if the input was, else uint8.
+
+        The colours are RGB, or BGR if the predictor was told that arrays are.
+        """
+        picture = self._drawn()
+        return np.ascontiguousarray(picture.swapped().to_array()) if self._bgr else picture.to_array()
 
     def _drawn(self) -> Picture:
         assert self._picture is not None
@@ -75,11 +81,13 @@ class Paint(Task):
         source = self._carried(picture)
         colour = np.broadcast_to(np.zeros((), picture.colour.dtype), (*size[::-1], self._channels))
         alpha = None if source.alpha is None else np.broadcast_to(source.alpha.min(), (*size[::-1], 1))
-        return dataclasses.replace(source, colour=colour, alpha=alpha)
+        return dataclasses.replace(source, stored=colour, alpha=alpha)
 
-    def run(self, picture: Picture) -> Result:
-        if self._geometry is None:
-            return super().run(picture)
+    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+        return super().run(pictures, call) if self._geometry is None else list(map(self._tiled, pictures))
+
+    def _tiled(self, picture: Picture) -> Result:
+        assert self._geometry is not None
         if size := self.settings.given.size:
             picture = self._fitted(picture, size)
         wanted = self._result_size(picture.size, self.settings.given.scale or float(self._geometry.scale))
@@ -95,7 +103,7 @@ class Paint(Task):
                 self.settings.settle("size", Size(small[-1], small[-2]), "from the graph")
         return super().size(picture)
 
-    def decode(self, outputs: Outputs, framing: Framing | None) -> Result:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
         """The output of one run at the model's size, brought back to the picture's."""
         framing, values = self.seen(framing), self.first(outputs)
         planes = values.reshape(-1, *values.shape[-2:])
@@ -167,8 +175,8 @@ class Paint(Task):
 
     def _fitted(self, picture: Picture, size: Size) -> Picture:
         fit = self.settings.settle("fit", Fit.STRETCH)
-        alpha = None if picture.alpha is None else fitted(Picture(picture.alpha), size, fit)[0]
-        return dataclasses.replace(picture, colour=fitted(picture, size, fit)[0], alpha=alpha)
+        alpha = None if picture.alpha is None else Framing.of(Picture(picture.alpha), size, fit).pixels()
+        return dataclasses.replace(picture, stored=Framing.of(picture, size, fit).pixels(), alpha=alpha)
 
     def _result_size(self, own: Size, scale: float) -> Size:
         size = Size(*(max(1, round(side * scale)) for side in own))
@@ -178,5 +186,5 @@ class Paint(Task):
 
     def _finished(self, colour: Array, source: Picture, size: Size, outputs: Outputs) -> Rendering:
         alpha = None if source.alpha is None else resized(source.alpha, size, Image.Resampling.BICUBIC)
-        made = dataclasses.replace(source, colour=resized(colour, size, Image.Resampling.LANCZOS), alpha=alpha)
-        return Rendering(self.name.value, outputs, made, self._blob)
+        made = dataclasses.replace(source, stored=resized(colour, size, Image.Resampling.LANCZOS), alpha=alpha)
+        return Rendering(self.name.value, outputs, made, self._blob, self.runner.arrays_are_bgr)

@@ -17,7 +17,7 @@ def test_every_value_arrives_whatever_the_dtype_and_strides():
     dense = np.random.default_rng(0).random(SHAPE)
     samples = [dense, (dense * 255).astype(np.uint8)[:, ::-1]]
     target = np.full((2, *SHAPE), np.nan, np.float32)
-    transfer.fill(target, samples)
+    transfer.copy_all(list(zip(target, samples, strict=True)))
     np.testing.assert_array_equal(target, np.array(samples, np.float32))
 
 
@@ -29,4 +29,4 @@ def test_the_caller_hears_of_a_copy_that_failed_in_another_thread(monkeypatch):
     source = np.zeros(SHAPE)
     source[1, 2, 3] = 1e300
     with pytest.raises(RuntimeWarning, match="overflow"):
-        transfer.fill(np.empty((1, *SHAPE), np.float32), [source])
+        transfer.copy_all([(np.empty(SHAPE, np.float32), source)])

@@ -116,14 +116,14 @@ def test_the_cap_on_memory_holds_across_sizes(tmp_path):
 @pytest.mark.parametrize("most_pixels", [500, 0])
 def test_running_out_of_memory_leads_to_smaller_tiles(double, monkeypatch, most_pixels):
     predict = predictor(double, range=(0, 1))
-    run = predict.net._engine.run
+    run = predict.net._engine.run_batch
 
-    def short_of_memory(feed, outputs):
-        if feed["in"].array[:, :, 0].size > most_pixels:
+    def short_of_memory(feeds, outputs):
+        if feeds[0]["in"].array[:, :, 0].size > most_pixels:
             raise OutOfMemoryError("out of memory")
-        return run(feed, outputs)
+        return run(feeds, outputs)
 
-    monkeypatch.setattr(predict.net._engine, "run", short_of_memory)
+    monkeypatch.setattr(predict.net._engine, "run_batch", short_of_memory)
     if most_pixels:
         np.testing.assert_array_equal(predict(noise(50, 60)).array, doubled(noise(50, 60)))
     else:

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 
 import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.settings.settings import Fit, HeadName, Size, TaskName
+from ncnnpy.tasks.detection.heads.screen import Screen
 from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.scores import softmax
 
@@ -27,7 +28,7 @@ class Candidates:
     extras: Array  # Mask coefficients, keypoints or an angle; or no columns.
 
     def __getitem__(self, rows: Array) -> Candidates:
-        return Candidates(*(getattr(self, field.name)[rows] for field in dataclasses.fields(self)))
+        return Candidates(self.boxes[rows], self.scores[rows], self.classes[rows], self.extras[rows])
 
     @staticmethod
     def of(boxes: Array, class_scores: Array, extras: Array | None = None) -> Candidates:
@@ -49,6 +50,7 @@ class Head:
     conf: float = 0.25
     iou: float | None = 0.45  # None if the model thins out its boxes itself.
     anchors: tuple[float, ...] | None = None  # The usual ones, if it needs any.
+    screen: Screen | None = None  # What `decode` reads. None if the model picks its candidates itself.
 
 
 def grid_shape(size: Size, stride: int) -> tuple[int, int]:
@@ -69,15 +71,16 @@ def pyramid_of(size: Size, count: int, choices: Iterable[Sequence[int]] = PYRAMI
     return next((strides for strides in choices if cell_count(size, strides) == count), None)
 
 
-def cells(size: Size, strides: Iterable[int]) -> tuple[Array, Array]:
-    """The column and row of every cell, grid after grid, and its stride: (n, 2) and (n, 1)."""
-    grids = [(np.indices(grid_shape(size, stride), np.float32)[::-1].reshape(2, -1).T, stride) for stride in strides]
-    steps = [np.full((len(grid), 1), stride, np.float32) for grid, stride in grids]
-    return np.concatenate([grid for grid, _ in grids]), np.concatenate(steps)
+def cells(size: Size, strides: Iterable[int], places: Array) -> tuple[Array, Array]:
+    """The (n, 2) columns and rows of the cells at `places`, which count grid after grid, and their (n, 1) strides."""
+    found = _all_cells(size, tuple(strides))[places]
+    return found[:, :2], found[:, 2:]
 
 
-def corners(centres: Array, sizes: Array) -> Array:
-    return np.hstack([centres - sizes / 2, centres + sizes / 2])
+@lru_cache(maxsize=16)
+def _all_cells(size: Size, strides: tuple[int, ...]) -> Array:
+    grids = ((np.indices(grid_shape(size, stride))[::-1].reshape(2, -1).T, stride) for stride in strides)
+    return np.vstack([np.insert(grid, 2, stride, axis=1) for grid, stride in grids]).astype(np.float32)
 
 
 def distances(logits: Array) -> Array:

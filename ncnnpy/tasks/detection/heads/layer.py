@@ -7,6 +7,7 @@ import numpy as np
 from ncnnpy.settings.settings import Fit, HeadName, Size
 from ncnnpy.tasks.detection.heads.head import Candidates, Head
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs, ends_in_boxes
+from ncnnpy.tasks.task import finite
 
 
 def match(layout: OutputLayout, size: Size) -> Head | None:
@@ -19,7 +20,7 @@ def match(layout: OutputLayout, size: Size) -> Head | None:
     shift = 0 if is_ssd else 1
 
     def decode(outputs: Outputs) -> Candidates:
-        rows = np.concatenate([outputs[blob].reshape(-1, 6) for blob in blobs])
+        rows = np.concatenate([x.reshape(-1, 6) for x in finite({blob: outputs[blob] for blob in blobs}).values()])
         return Candidates(rows[:, 2:] * (*size, *size), rows[:, 1], rows[:, 0].astype(np.intp) - shift, rows[:, :0])
 
     # Darknet trains on pictures stretched every way. SSD's priors miss what is squeezed much.

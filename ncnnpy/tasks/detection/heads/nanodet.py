@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from ncnnpy.arrays import Array
 from ncnnpy.graph.node import Shape
+from ncnnpy.graph.tensor import Tensor, concat
 from ncnnpy.settings.settings import Fit, HeadName, Size
 from ncnnpy.tasks.detection.heads.head import (
     Candidates,
@@ -19,13 +19,12 @@ from ncnnpy.tasks.detection.heads.head import (
     grid_shape,
     pyramid_of,
 )
+from ncnnpy.tasks.detection.heads.screen import Blobs, Screen, best
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.scores import sigmoid
 
 EDGE_LOGITS = 32
 PLUS_STRIDES = (8, 16, 32, 64)
-
-Split = Callable[[Outputs], tuple[Array, Array]]
 
 
 def match(layout: OutputLayout, size: Size) -> Head | None:
@@ -41,12 +40,8 @@ def _joined(layout: OutputLayout, size: Size) -> Head | None:
     strides = pyramid_of(size, shape[0]) if named else pyramid_of(size, shape[0], [PLUS_STRIDES])
     if not strides:
         return None
-
-    def split(outputs: Outputs) -> tuple[Array, Array]:
-        scores, edges = np.hsplit(outputs[blob], [-EDGE_LOGITS])
-        return scores if "Sigmoid" in layout.endings[blob] else sigmoid(scores), edges
-
-    return _head(size, strides, shape[1] - EDGE_LOGITS, split)
+    are_logits = "Sigmoid" not in layout.endings[blob]
+    return _head(size, strides, shape[1] - EDGE_LOGITS, [blob], lambda blobs: blobs[blob], are_logits)
 
 
 def _by_level(layout: OutputLayout, size: Size) -> Head | None:
@@ -64,25 +59,33 @@ def _by_level(layout: OutputLayout, size: Size) -> Head | None:
     if edge_logits % 4 or edge_logits == 4:
         return None
 
-    def split(outputs: Outputs) -> tuple[Array, Array]:
-        scores, edges = (
-            np.concatenate([_rows(outputs[pair[i]], size, stride) for stride, pair in levels.items()]) for i in (0, 1)
-        )
-        return scores, edges
+    def table(blobs: Blobs) -> Tensor:
+        parts = [concat([_rows(blobs[blob], size, stride) for blob in pair], 1) for stride, pair in levels.items()]
+        return concat(parts, 0)
 
-    return _head(size, list(levels), classes, split)
+    return _head(size, list(levels), classes, layout.shapes, table, are_logits=False)
 
 
-def _head(size: Size, strides: Sequence[int], classes: int, split: Split) -> Head:
+def _head(
+    size: Size,
+    strides: Sequence[int],
+    classes: int,
+    blobs: Iterable[str],
+    table: Callable[[Blobs], Tensor],
+    are_logits: bool,
+) -> Head:
+    """`table` has a row for each cell: the scores, and then the edges."""
     # NanoDet-Plus, which added the fourth level, measures from a cell's corner; the first NanoDet from its centre.
     offset = 0 if len(strides) == len(PLUS_STRIDES) else 0.5
+    screen = Screen(blobs, table, lambda rows: best(rows[:, :classes], are_logits))
 
     def decode(outputs: Outputs) -> Candidates:
-        scores, edges = split(outputs)
-        (grid, steps), reach = cells(size, strides), distances(edges)
-        return Candidates.of(np.hstack([grid + offset - reach[:, :2], grid + offset + reach[:, 2:]]) * steps, scores)
+        places, rows = screen.kept(outputs)
+        (grid, steps), reach, scores = cells(size, strides, places), distances(rows[:, classes:]), rows[:, :classes]
+        boxes = np.hstack([grid + offset - reach[:, :2], grid + offset + reach[:, 2:]]) * steps
+        return Candidates.of(boxes, sigmoid(scores) if are_logits else scores)
 
-    return Head(HeadName.NANODET, decode, classes, fit=Fit.STRETCH, conf=0.4, iou=0.5)
+    return Head(HeadName.NANODET, decode, classes, fit=Fit.STRETCH, conf=0.4, iou=0.5, screen=screen)
 
 
 def _columns(shape: Shape, size: Size, stride: int) -> int:
@@ -93,6 +96,6 @@ def _columns(shape: Shape, size: Size, stride: int) -> int:
     return shape[-1] if shape[:-1] in (grid, (cell_count(size, [stride]),)) else 0
 
 
-def _rows(array: Array, size: Size, stride: int) -> Array:
-    planes_first = array.shape[1:] == grid_shape(size, stride)
-    return array.reshape(len(array), -1).T if planes_first else array.reshape(-1, array.shape[-1])
+def _rows(x: Tensor, size: Size, stride: int) -> Tensor:
+    planes_first = x.shape[1:] == grid_shape(size, stride)
+    return x.reshape(x.shape[0], -1).transpose(1, 0) if planes_first else x.reshape(-1, x.shape[-1])

@@ -7,11 +7,15 @@ from collections.abc import Sequence
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.graph.tensor import concat
+from ncnnpy.layers.common.boxes import around
 from ncnnpy.settings.labels import BUILT_IN
 from ncnnpy.settings.settings import HeadName, Size, TaskName
-from ncnnpy.tasks.detection.heads.head import Candidates, Head, cells, corners, distances, pyramid_of
+from ncnnpy.tasks.detection.heads.head import Candidates, Head, cells, distances, pyramid_of
+from ncnnpy.tasks.detection.heads.screen import Screen, best
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.scores import sigmoid
+from ncnnpy.tasks.task import finite
 
 IOU = 0.7
 EDGE_LOGITS = 64
@@ -43,8 +47,8 @@ def match_end_to_end(layout: OutputLayout, size: Size) -> Head | None:
         return None
 
     def decode(outputs: Outputs) -> Candidates:
-        found = outputs[blob]
-        boxes = corners(found[:, :2], found[:, 2:4]) if task is TaskName.OBB else found[:, :4]
+        found = finite({blob: outputs[blob]})[blob]
+        boxes = around(found[:, :2], found[:, 2:4]) if task is TaskName.OBB else found[:, :4]
         return Candidates(boxes, found[:, 4], found[:, 5].round().astype(np.intp), found[:, 6:])
 
     return Head(HeadName.END_TO_END, decode, None, task, prototypes, iou=None)
@@ -55,12 +59,15 @@ def _decoded(layout: OutputLayout, blob: str) -> Head | None:
     values = layout.shapes[blob][0]
     task, prototypes, extras = _extras(layout, looks_like_pose=values == 4 + 1 + 51)
     classes = values - 4 - extras
+    if classes < 1:
+        return None
+    screen = Screen([blob], lambda blobs: blobs[blob].transpose(1, 0), lambda rows: best(rows[:, 4 : 4 + classes]))
 
     def decode(outputs: Outputs) -> Candidates:
-        centres, sizes, scores, rest = np.hsplit(outputs[blob].T, [2, 4, 4 + classes])
-        return Candidates.of(corners(centres, sizes), scores, rest)
+        rows = screen.kept(outputs).rows
+        return Candidates.of(around(rows[:, :2], rows[:, 2:4]), rows[:, 4 : 4 + classes], rows[:, 4 + classes :])
 
-    return Head(HeadName.ULTRALYTICS, decode, classes, task, prototypes, iou=IOU) if classes > 0 else None
+    return Head(HeadName.ULTRALYTICS, decode, classes, task, prototypes, iou=IOU, screen=screen)
 
 
 def _raw(layout: OutputLayout, size: Size, strides: Sequence[int], blobs: list[str]) -> Head | None:
@@ -79,27 +86,31 @@ def _raw(layout: OutputLayout, size: Size, strides: Sequence[int], blobs: list[s
     values_a_point = (layout.given.keypoints or HUMAN_KEYPOINTS)[1]
     if columns <= edges or (task is TaskName.POSE and extras % values_a_point):
         return None
+    screen = Screen(
+        blobs, lambda x: concat(list(x.values()), 1), lambda rows: best(rows[:, edges:columns], are_logits=True)
+    )
 
     def decode(outputs: Outputs) -> Candidates:
-        rows, (grid, steps) = outputs[blobs[0]], cells(size, strides)
+        places, rows = screen.kept(outputs)
+        grid, steps = cells(size, strides, places)
         before, after = np.hsplit(distances(rows[:, :edges]), 2)
-        shift = (after - before) / 2
-        rest = outputs[blobs[1]] if extras else None
-        if rest is not None and task is TaskName.OBB:
+        shift, rest = (after - before) / 2, rows[:, columns:]
+        if task is TaskName.OBB:
             rest = rest if edges == 4 else (sigmoid(rest) - 0.25) * np.pi
             shift = shift * np.cos(rest) + shift[:, ::-1] * (-1, 1) * np.sin(rest)
-        elif rest is not None and task is TaskName.POSE:
-            rest = _keypoints(rest.reshape(len(rest), -1, values_a_point), grid, steps, halved=edges != 4)
-        boxes = corners((grid + 0.5 + shift) * steps, (before + after) * steps)
-        return Candidates.of(boxes, sigmoid(rows[:, edges:]), rest)
+        elif task is TaskName.POSE:
+            points = rest.reshape(len(rest), extras // values_a_point, values_a_point)
+            rest = _keypoints(points, grid, steps, halved=edges != 4).reshape(rest.shape)
+        boxes = around((grid + 0.5 + shift) * steps, (before + after) * steps)
+        return Candidates.of(boxes, sigmoid(rows[:, edges:columns]), rest)
 
-    return Head(HeadName.ULTRALYTICS, decode, columns - edges, task, prototypes, iou=IOU)
+    return Head(HeadName.ULTRALYTICS, decode, columns - edges, task, prototypes, iou=IOU, screen=screen)
 
 
 def _keypoints(points: Array, grid: Array, steps: Array, halved: bool) -> Array:
     offsets = 2 * points[..., :2] if halved else points[..., :2] + 0.5
     places = (offsets + grid[:, None]) * steps[:, None]
-    return np.concatenate([places, sigmoid(points[..., 2:])], axis=2).reshape(len(points), -1)
+    return np.concatenate([places, sigmoid(points[..., 2:])], axis=2)
 
 
 def _extras(layout: OutputLayout, looks_like_pose: bool) -> tuple[TaskName, str | None, int]:

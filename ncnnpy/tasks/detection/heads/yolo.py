@@ -7,6 +7,8 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.graph.node import Shape
+from ncnnpy.graph.tensor import Tensor, concat
+from ncnnpy.layers.common.boxes import around
 from ncnnpy.settings.settings import HeadName, Size
 from ncnnpy.tasks.detection.heads.head import (
     PYRAMIDS,
@@ -15,11 +17,11 @@ from ncnnpy.tasks.detection.heads.head import (
     Head,
     cell_count,
     cells,
-    corners,
     distinct_strides,
     grid_shape,
     pyramid_of,
 )
+from ncnnpy.tasks.detection.heads.screen import Blobs, Screen, best
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.scores import sigmoid
 
@@ -37,15 +39,16 @@ def match_yolox(layout: OutputLayout, size: Size) -> Head | None:
     strides = pyramid_of(size, shape[0], [*PYRAMIDS, *((stride,) for stride in STRIDES)])
     if not strides:
         return None
+    screen = Screen([blob], lambda blobs: blobs[blob], _score)
 
     def decode(outputs: Outputs) -> Candidates:
-        rows = outputs[blob]
+        places, rows = screen.kept(outputs)
         if "BinaryOp" in layout.endings[blob]:
             return _candidates(rows[:, :2], rows[:, 2:4], rows)
-        grid, steps = cells(size, strides)
+        grid, steps = cells(size, strides, places)
         return _candidates((grid + rows[:, :2]) * steps, np.exp(rows[:, 2:4].clip(max=20)) * steps, rows)
 
-    return Head(HeadName.YOLOX, decode, shape[1] - 5)
+    return Head(HeadName.YOLOX, decode, shape[1] - 5, screen=screen)
 
 
 def match_yolov5(layout: OutputLayout, size: Size) -> Head | None:
@@ -59,11 +62,13 @@ def _decoded(layout: OutputLayout, size: Size) -> Head | None:
     if len(tables) != 1 or tables[0][1][1] < 6:
         return None
     [(blob, shape)] = tables
+    screen = Screen([blob], lambda blobs: blobs[blob], _score)
 
     def decode(outputs: Outputs) -> Candidates:
-        return _candidates(outputs[blob][:, :2], outputs[blob][:, 2:4], outputs[blob])
+        rows = screen.kept(outputs).rows
+        return _candidates(rows[:, :2], rows[:, 2:4], rows)
 
-    return Head(HeadName.YOLOV5, decode, shape[1] - 5)
+    return Head(HeadName.YOLOV5, decode, shape[1] - 5, screen=screen)
 
 
 def _by_level(layout: OutputLayout, size: Size) -> Head | None:
@@ -80,22 +85,31 @@ def _by_level(layout: OutputLayout, size: Size) -> Head | None:
     [width] = widths
     sides = layout.given.anchors or YOLOV5_ANCHORS
 
+    are_logits = not all("Sigmoid" in layout.endings[blob] for blob in levels.values())
+
+    def table(blobs: Blobs) -> Tensor:
+        """For each anchor, the cells of every level."""
+        parts = [
+            x.reshape(ANCHORS_A_CELL, -1, width)
+            if x.shape[0] == ANCHORS_A_CELL
+            else x.reshape(ANCHORS_A_CELL, width, -1).transpose(0, 2, 1)
+            for x in blobs.values()
+        ]
+        return concat(parts, 1).reshape(-1, width)
+
+    screen = Screen(levels.values(), table, lambda rows: _score(rows, are_logits))
+
     def decode(outputs: Outputs) -> Candidates:
         if len(sides) != 2 * ANCHORS_A_CELL * len(levels):
             raise InputError(f"the model's {len(levels)} levels need {6 * len(levels)} numbers in --anchors")
-        centres, sizes, parts = [], [], []
-        for (stride, blob), anchors in zip(levels.items(), np.reshape(sides, (-1, ANCHORS_A_CELL, 1, 2)), strict=True):
-            array = outputs[blob]
-            if len(array) != ANCHORS_A_CELL:
-                array = array.reshape(ANCHORS_A_CELL, width, -1).transpose(0, 2, 1)
-            rows = array.reshape(ANCHORS_A_CELL, -1, width)
-            rows = rows if "Sigmoid" in layout.endings[blob] else sigmoid(rows)
-            centres.append((cells(size, [stride])[0] + 2 * rows[..., :2] - 0.5) * stride)
-            sizes.append((2 * rows[..., 2:4]) ** 2 * anchors)
-            parts.append(rows)
-        return _candidates(*(np.hstack(x).reshape(-1, x[0].shape[-1]) for x in (centres, sizes, parts)))
+        places, rows = screen.kept(outputs)
+        rows = sigmoid(rows) if are_logits else rows
+        anchor, cell = np.divmod(places, cell_count(size, levels))
+        grid, steps = cells(size, levels, cell)
+        anchors = np.reshape(sides, (-1, ANCHORS_A_CELL, 2))[np.searchsorted(list(levels), steps[:, 0]), anchor]
+        return _candidates((grid + 2 * rows[:, :2] - 0.5) * steps, (2 * rows[:, 2:4]) ** 2 * anchors, rows)
 
-    return Head(HeadName.YOLOV5, decode, width - 5, anchors=sides)
+    return Head(HeadName.YOLOV5, decode, width - 5, anchors=sides, screen=screen)
 
 
 def _columns(shape: Shape, size: Size, stride: int) -> int:
@@ -106,5 +120,9 @@ def _columns(shape: Shape, size: Size, stride: int) -> int:
     return shape[0] // ANCHORS_A_CELL if shape[1:] == grid and shape[0] % ANCHORS_A_CELL == 0 else 0
 
 
+def _score(rows: Tensor, are_logits: bool = False) -> Tensor:
+    return best(rows[:, 4:5], are_logits) * best(rows[:, 5:], are_logits)
+
+
 def _candidates(centres: Array, sizes: Array, rows: Array) -> Candidates:
-    return Candidates.of(corners(centres, sizes), rows[:, 4:5] * rows[:, 5:])
+    return Candidates.of(around(centres, sizes), rows[:, 4:5] * rows[:, 5:])

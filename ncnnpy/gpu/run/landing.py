@@ -1,0 +1,76 @@
+"""Host memory for a run's results. Large ones are lent to the caller, and their memory is used again once dropped."""
+
+from __future__ import annotations
+
+import os
+import weakref
+from collections.abc import Sequence
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.gpu.compile.schedule import Schedule
+from ncnnpy.gpu.ir.layout import Layout, Place
+from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.vk.api import DeviceLostError
+from ncnnpy.vk.commands import Commands
+from ncnnpy.vk.memory import Buffer, Memory
+
+
+class Landing:
+    def __init__(self, linked: Linked) -> None:
+        self._linked = linked
+        self._layouts = [x for x in linked.schedule.outputs if x.storage.place is Place.DOWNLOAD]
+        self.pages = [
+            Buffer(linked.context.device, size, Memory.HOST) for size in linked.schedule.pages[Place.DOWNLOAD]
+        ]
+        self._outputs = self._views([page.bytes() for page in self.pages])
+        self._loans: list[weakref.ref[Array]] = []
+        self._witness = self._word_written_last() if self.pages else None
+        self._mark = int.from_bytes(os.urandom(4), "little")
+
+    def _word_written_last(self) -> memoryview:
+        results = (step.dispatch.result for step in reversed(self._linked.steps))
+        result = next(x for x in results if x.storage.place is Place.DOWNLOAD)
+        page, start = self._linked.schedule.addresses[result.storage]
+        return (
+            self.pages[page].bytes().view(np.uint32)[(start + result.offset * result.storage.element.size) // 4 :].data
+        )
+
+    def run(self, commands: Commands) -> None:
+        """A lost device may report work as done that it never did. A mark where the last dispatch writes shows that."""
+        if self._witness is None:
+            commands.run()
+            return
+        self._witness[0] = self._mark
+        commands.run()
+        if self._witness[0] == self._mark:
+            self._linked.context.device.lost = True
+            raise DeviceLostError("the device reported a run as done that wrote no results")
+
+    @property
+    def is_free(self) -> bool:
+        return all(loan() is None for loan in self._loans)
+
+    def lend(self) -> list[Array]:
+        """NumPy makes every view of a result refer to these arrays, so they live as long as any of them."""
+        roots = [page.bytes() for page in self.pages]
+        self._loans = [weakref.ref(root) for root in roots]
+        return self._views(roots)
+
+    def copy(self) -> list[Array]:
+        return [
+            (array[:, : 1 + int(array[:, 0, 0].max())] if layout in self._linked.schedule.compacted else array).copy()
+            for array, layout in zip(self._outputs, self._layouts, strict=True)
+        ]
+
+    def _views(self, pages: Sequence[Array]) -> list[Array]:
+        return [mapped(pages, layout, self._linked.schedule) for layout in self._layouts]
+
+
+def mapped(pages: Sequence[Array], layout: Layout, schedule: Schedule) -> Array:
+    """The array that an input or an output is, within the bytes of its pages."""
+    storage = layout.storage
+    page, start = schedule.addresses[storage]
+    memory = pages[page][start : start + storage.count * storage.element.size]
+    return memory.view(storage.element.dtype).reshape(layout.shape)

@@ -1,0 +1,150 @@
+"""All the memory that one run writes, and the commands that are recorded for it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ncnnpy.arrays import Array
+from ncnnpy.gpu.compile.schedule import Schedule
+from ncnnpy.gpu.ir.layout import Place
+from ncnnpy.gpu.run.arrays import GpuArray, Pool
+from ncnnpy.gpu.run.landing import Landing, mapped
+from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.rasters import parcel
+from ncnnpy.gpu.run.transfer import copy_all
+from ncnnpy.laps import lap
+from ncnnpy.raster import Shot
+from ncnnpy.vk.api import OutOfMemoryError
+from ncnnpy.vk.commands import Commands
+from ncnnpy.vk.device import Device
+from ncnnpy.vk.memory import Buffer, Memory
+
+_LEND_FROM_BYTES = 256 << 10
+_MAX_LANDINGS = 4
+_MAX_RECORDINGS = 16
+_LEAST_PICTURE_BYTES = 1 << 20
+
+
+@contextmanager
+def allocating(device: Device, plan: Schedule) -> Iterator[None]:
+    """Around making what a schedule needs. If memory runs out, the error says how much that is in all."""
+    try:
+        with device.in_use():
+            yield
+    except OutOfMemoryError as error:
+        needed = sum(x.size for x in plan.weights) + sum(map(sum, plan.pages.values()))
+        raise OutOfMemoryError(
+            f"the model needs {needed / 2**20:,.1f} MiB for this input, and {device.adapter.name} has "
+            f"{device.adapter.memory_bytes / 2**20:,.0f} MiB in all: {error}"
+        ) from error
+
+
+class Recording(NamedTuple):
+    """Buffers are baked into commands, so each choice of a landing and of external buffers has its own."""
+
+    pages: Mapping[Place, Sequence[Buffer]]
+    commands: Commands
+
+
+class Slot:
+    def __init__(self, linked: Linked) -> None:
+        device, schedule = linked.context.device, linked.schedule
+        self._linked, self._device = linked, device
+        self.pages = {
+            Place.ARENA: [Buffer(device, size, Memory.DEVICE) for size in schedule.pages[Place.ARENA]],
+            Place.UPLOAD: [_upload_page(device, size) for size in schedule.pages[Place.UPLOAD]],
+        }
+        self.flag = Buffer(device, 256, Memory.HOST)
+        self._overflowed = self.flag.bytes().view(np.uint32).data
+        uploads = [page.bytes() for page in self.pages[Place.UPLOAD]]
+        self._inputs = [
+            mapped(uploads, x, schedule) if x.storage.place is Place.UPLOAD else None for x in schedule.inputs
+        ]
+        self._pictures: dict[int, Buffer] = {}
+        """By the position of their input. They grow to hold the largest so far."""
+        self._pools = {
+            i: Pool(device, x.storage.size) for i, x in enumerate(schedule.outputs) if x.storage.place is Place.EXTERNAL
+        }
+        self._landings = [Landing(linked)]
+        self._lends = sum(schedule.pages[Place.DOWNLOAD]) >= _LEND_FROM_BYTES
+        self._recordings: dict[tuple[object, ...], Recording] = {}
+        if not schedule.pages[Place.EXTERNAL]:
+            self._recording(self._landings[0], [])
+
+    def run(self, inputs: Sequence[Sequence[Any]]) -> tuple[list[Any], bool]:
+        """The results, and whether a value overflowed fp16 on the way."""
+        lap("find the plan")
+        externals = self._fill(inputs)
+        lap("copy in")
+        self._overflowed[0] = 0
+        leases = {}
+        if self._pools:
+            with allocating(self._device, self._linked.schedule):
+                leases = {i: pool.lease() for i, pool in self._pools.items()}
+        landing, lend = self._landing() if self._lends else (self._landings[0], False)
+        self.latest = self._recording(landing, [*externals, *(lease.buffer for lease in leases.values())])
+        landing.run(self.latest.commands)
+        results: list[Any] = landing.lend() if lend else landing.copy()
+        for i, lease in leases.items():
+            results.insert(i, GpuArray(lease, self._linked.schedule.outputs[i].shape, np.dtype(np.float32)))
+        lap("copy out")
+        return results, bool(self._overflowed[0])
+
+    def _fill(self, inputs: Sequence[Sequence[Any]]) -> list[Buffer]:
+        """Copy in what is on the host, and give the buffers of the external inputs."""
+        copies: list[tuple[Array, Array]] = []
+        externals = []
+        for i, (target, samples) in enumerate(zip(self._inputs, inputs, strict=True)):
+            if target is not None:
+                copies += zip(target, samples, strict=True)
+            elif isinstance(samples[0], Shot):
+                parts, size = parcel(samples)
+                externals.append(buffer := self._picture_buffer(i, size))
+                memory = buffer.bytes()
+                copies += [(memory[start : start + len(part)], part) for start, part in parts]
+            else:
+                [array] = samples
+                array.check()
+                externals.append(array.lease.buffer)
+        copy_all(copies)
+        return externals
+
+    def _picture_buffer(self, position: int, size: int) -> Buffer:
+        if position not in self._pictures or self._pictures[position].size < size:
+            self._pictures.pop(position, None)
+            self._recordings.clear()
+            roomy = max(1 << (size - 1).bit_length(), _LEAST_PICTURE_BYTES)
+            with allocating(self._device, self._linked.schedule):
+                self._pictures[position] = _upload_page(self._device, min(roomy, self._linked.binding_bytes))
+        return self._pictures[position]
+
+    def _landing(self) -> tuple[Landing, bool]:
+        """A landing that no earlier result uses, and whether it may be lent. The last one never is."""
+        landing = next((landing for landing in self._landings if landing.is_free), None)
+        if landing is None:
+            with allocating(self._device, self._linked.schedule):
+                self._landings.append(landing := Landing(self._linked))
+        return landing, self._landings.index(landing) < _MAX_LANDINGS - 1
+
+    def _recording(self, landing: Landing, externals: Sequence[Buffer]) -> Recording:
+        key = landing, *externals
+        if key not in self._recordings:
+            if len(self._recordings) == _MAX_RECORDINGS:
+                del self._recordings[next(iter(self._recordings))]
+            pages = {**self.pages, Place.DOWNLOAD: landing.pages, Place.EXTERNAL: externals}
+            with allocating(self._device, self._linked.schedule):
+                commands = Commands(self._device)
+                commands.launch(self._linked.context.pipelines, self._linked.launches(pages, self.flag))
+                self._recordings[key] = Recording(pages, commands.finish())
+        return self._recordings[key]
+
+
+def _upload_page(device: Device, size: int) -> Buffer:
+    try:
+        return Buffer(device, size, Memory.MAPPED_DEVICE)
+    except OutOfMemoryError:  # many systems map only 256 MiB of a GPU's memory
+        return Buffer(device, size, Memory.HOST)
