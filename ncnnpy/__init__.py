@@ -4,16 +4,17 @@ net = ncnnpy.load("model.param")
 scores = net.run({"data": array})["prob"]
 """
 
+import importlib
 from typing import TYPE_CHECKING
 
-from ncnnpy.arrays import DeviceArray
 from ncnnpy.errors import DeviceError, Error, InputError, ModelError, PrecisionError, ShapeError
-from ncnnpy.format.weights import SeededWeights
-from ncnnpy.net import Net, load
-from ncnnpy.runtime.backends import DeviceInfo, devices
-from ncnnpy.runtime.plan import Plan
 
 if TYPE_CHECKING:
+    from ncnnpy.arrays import DeviceArray
+    from ncnnpy.format.weights import SeededWeights
+    from ncnnpy.net import Net, load
+    from ncnnpy.runtime.backends import DeviceInfo, devices
+    from ncnnpy.runtime.plan import Plan
     from ncnnpy.tasks.public import (
         Box,
         Class,
@@ -60,12 +61,25 @@ __all__ = [
     "load",
 ]
 
+_HOMES = {
+    "DeviceArray": "arrays",
+    "SeededWeights": "format.weights",
+    "Net": "net",
+    "load": "net",
+    "DeviceInfo": "runtime.backends",
+    "devices": "runtime.backends",
+    "Plan": "runtime.plan",
+}
+"""The module of each name. The others are in `tasks.public`."""
+
 if not TYPE_CHECKING:
 
-    def __getattr__(name: str) -> type:
-        """`Predictor` and its results need Pillow, which a program that only runs arrays should not wait for."""
+    def __getattr__(name: str) -> object:
+        """Names are imported on first use: arrays need no Pillow, and the command starts the GPU before NumPy."""
         if name not in __all__:
             raise AttributeError(f"module 'ncnnpy' has no attribute {name!r}")
-        from ncnnpy.tasks import public
+        globals()[name] = getattr(importlib.import_module(f"ncnnpy.{_HOMES.get(name, 'tasks.public')}"), name)
+        return globals()[name]
 
-        return getattr(public, name)
+    def __dir__() -> list[str]:
+        return sorted({*globals(), *__all__})

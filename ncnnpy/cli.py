@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import sys
 import warnings
 from typing import Any
@@ -9,17 +10,11 @@ from typing import Any
 import click
 
 from ncnnpy import __version__
-from ncnnpy.commands.bench import bench
 from ncnnpy.commands.common import process, terminal
-from ncnnpy.commands.devices import devices
-from ncnnpy.commands.inspect import inspect
-from ncnnpy.commands.profile import profile
-from ncnnpy.commands.pull import pull
-from ncnnpy.commands.run import run
-from ncnnpy.commands.tune import tune
-from ncnnpy.commands.verify import verify
 from ncnnpy.errors import Error
 from ncnnpy.files import writing
+
+COMMANDS = ("bench", "devices", "inspect", "profile", "pull", "run", "tune", "verify")
 
 
 class _Group(click.Group):
@@ -33,6 +28,15 @@ class _Group(click.Group):
             except Error as error:
                 terminal.complain(error)
                 sys.exit(1)
+
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        """Only the subcommand that runs is imported. A misspelt name needs them all, to suggest one."""
+        for name in [cmd_name] if cmd_name in COMMANDS else COMMANDS:
+            self.add_command(getattr(importlib.import_module(f"ncnnpy.commands.{name}"), name))
+        return self.commands.get(cmd_name)
 
     def invoke(self, ctx: click.Context) -> Any:
         with warnings.catch_warnings():
@@ -57,7 +61,6 @@ def _show_warning(message: Warning | str, *origin: Any, **named_origin: Any) -> 
 @click.group(
     "ncnnpy",
     cls=_Group,
-    commands=[run, inspect, verify, bench, profile, tune, devices, pull],
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120},
 )
 @click.version_option(__version__, message="ncnnpy %(version)s")

@@ -1,6 +1,7 @@
 """What a layer of your own is made of. Pass it to `ncnnpy.load` in `custom_layers`; see docs/custom-layers.md."""
 
 from ncnnpy.format.weights import Weight
+from ncnnpy.gpu.kernels.user import emit  # noqa: F401 (registers the kernel that runs users' shaders)
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.kernel import In, InOut, Kernel, Out
 from ncnnpy.graph.ops import Reducer

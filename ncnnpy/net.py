@@ -13,6 +13,7 @@ from ncnnpy.layers.lowering import keep_in_fp32
 from ncnnpy.layers.model import File, read_model
 from ncnnpy.runtime import backends
 from ncnnpy.runtime.backends import DeviceInfo
+from ncnnpy.runtime.choice import why_no_gpu
 from ncnnpy.runtime.engine import Engine, Feed
 from ncnnpy.runtime.plan import Plan
 from ncnnpy.runtime.request import Arrays
@@ -39,7 +40,7 @@ def load(
     keep_in_fp32(model, keep_fp32)
     engine = Engine(model, device, precision, may_widen=backends.is_auto(precision))
     fell_back = engine.device.id == "cpu" and backends.is_auto(device)
-    return Net(engine, (backends.why_no_gpu() or "the GPU failed its self-test") if fell_back else None)
+    return Net(engine, (why_no_gpu() or "the GPU failed its self-test") if fell_back else None)
 
 
 class Net:

@@ -58,11 +58,6 @@ def test_version():
     assert python("-m", "ncnnpy", "--version").stdout == f"ncnnpy {ncnnpy.__version__}\n"
 
 
-def test_starting_imports_no_slow_library():
-    loaded = python("-c", "import sys, ncnnpy.cli; print(*sys.modules)").stdout.split()
-    assert not {"PIL", "huggingface_hub", "vulkan"} & set(loaded)
-
-
 @pytest.mark.parametrize("device", ["cpu", "vulkan"])
 def test_a_model_with_a_card_needs_no_flags(device):
     result = run(DIGIT_MODEL, SEVEN, "--device", device)

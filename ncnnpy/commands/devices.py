@@ -8,6 +8,7 @@ import click
 
 from ncnnpy.commands.common import drivers, options, terminal
 from ncnnpy.runtime import backends
+from ncnnpy.runtime.choice import has_loader, why_no_gpu
 
 HEADINGS = ("DEVICE", "NAME", "KIND", "MEMORY", "PRECISIONS", "MATRIX UNITS", "DRIVER")
 
@@ -22,9 +23,9 @@ def devices(as_json: bool) -> None:
             terminal.print_json(dataclasses.asdict(device))
     else:
         terminal.print_table([HEADINGS, *map(_row, found)])
-    if reason := backends.why_no_gpu():
+    if reason := why_no_gpu():
         terminal.note(f"--device auto takes the CPU: {reason}")
-        for line in drivers.advice(backends.has_loader()):
+        for line in drivers.advice(has_loader()):
             terminal.note(f"  {line}")
 
 

@@ -8,6 +8,7 @@ from ncnnpy.compat.allocators import VkAllocator, VkBlobAllocator, VkStagingAllo
 from ncnnpy.compat.status import FAILED, OK, failure, note
 from ncnnpy.errors import DeviceError
 from ncnnpy.runtime import backends
+from ncnnpy.runtime.choice import why_no_gpu
 from ncnnpy.vk.adapters import adapters
 from ncnnpy.vk.api import struct, vk
 
@@ -95,7 +96,7 @@ def create_gpu_instance(driver_path: str | None = None) -> int:
     """Tells whether there is a device. Vulkan's own loader chooses the driver."""
     if get_gpu_count():
         return OK
-    note(backends.why_no_gpu())
+    note(why_no_gpu())
     return FAILED
 
 

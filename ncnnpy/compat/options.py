@@ -9,6 +9,7 @@ from ncnnpy.compat.allocators import Allocator, VkAllocator
 from ncnnpy.compat.devices import VulkanDevice, get_cpu_count, get_default_gpu_index, get_gpu_count
 from ncnnpy.compat.status import note
 from ncnnpy.runtime import backends
+from ncnnpy.runtime.choice import why_no_gpu
 
 
 @dataclass(slots=True, eq=False)
@@ -50,7 +51,7 @@ def choose_device(opt: Option, vkdev: VulkanDevice | None) -> str:
     if not opt.use_vulkan_compute:
         return "cpu"
     if not get_gpu_count():
-        note(f"running on the CPU, because {backends.why_no_gpu()}")
+        note(f"running on the CPU, because {why_no_gpu()}")
         return "cpu"
     return f"vulkan:{vkdev.index if vkdev else get_default_gpu_index()}"
 

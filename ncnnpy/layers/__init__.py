@@ -1,3 +1,1 @@
 """From ncnn's layers to primitives. `base` says what a layer is, and `builtin` has ncnn's own."""
-
-from ncnnpy.layers import builtin  # noqa: F401 (registers them)

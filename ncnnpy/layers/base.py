@@ -18,10 +18,11 @@ from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Node, Shape, constant
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.params import Param
+from ncnnpy.layers.registry import Registry
 
 L = TypeVar("L", bound="Layer")
 
-REGISTRY: dict[str, type[Layer]] = {}
+REGISTRY: Registry[type[Layer]] = Registry()
 """The built-in layers by their type in a .param."""
 
 _HINT_KEYS = {30, 31}
@@ -139,5 +140,5 @@ def _arity(method: Callable[..., Any]) -> tuple[int, float]:
 def builtin(cls: type[L]) -> type[L]:
     """Register a layer class under its `type`, or else its own name."""
     cls.type = vars(cls).get("type", cls.__name__)
-    REGISTRY[cls.type] = cls
+    REGISTRY.add(cls.type, cls)
     return cls

@@ -24,7 +24,7 @@ def layer_types(custom: CustomLayers | None) -> Mapping[str, type[Layer]]:
         return REGISTRY
     if not isinstance(custom, Mapping) or not all(isinstance(name, str) for name in custom):
         raise InputError("custom_layers must map the names of layer types to classes or functions")
-    return REGISTRY | {name: _layer_type(name, given) for name, given in custom.items()}
+    return {**REGISTRY, **{name: _layer_type(name, given) for name, given in custom.items()}}
 
 
 def _layer_type(name: str, given: object) -> type[Layer]:

@@ -1,8 +1,7 @@
-"""The devices of this machine, and the choice of one."""
+"""The devices of this machine, and opening a back end on one."""
 
 from __future__ import annotations
 
-import re
 import warnings
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass
@@ -12,11 +11,9 @@ import numpy as np
 
 from ncnnpy.cpu import CpuBackend
 from ncnnpy.errors import DeviceError, InputError
-from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.graph.node import Graph
-from ncnnpy.runtime.selftest import passes_self_test, verdict_file
-from ncnnpy.vk.adapters import KINDS, Adapter, adapters
-from ncnnpy.vk.api import vk
+from ncnnpy.runtime.choice import choose, has_loader, plain, usable_adapters
+from ncnnpy.vk.adapters import Adapter
 
 PRECISIONS = ("fp32", "fp16-storage", "fp16")
 
@@ -73,30 +70,11 @@ _CPU = DeviceInfo("cpu", "CPU", "cpu", f"NumPy {np.__version__}", ("fp32",), Fal
 
 def devices() -> list[DeviceInfo]:
     """The Vulkan devices, then the CPU."""
-    return [*map(_describe, _adapters()), _CPU]
-
-
-def why_no_gpu() -> str | None:
-    """None if there is one."""
-    try:
-        kinds = {adapter.kind for adapter in adapters()}
-    except DeviceError as error:
-        return str(error).partition(" (")[0]
-    if not kinds:
-        return "the Vulkan driver finds no device"
-    return "the only Vulkan device is a software one" if kinds == {"software"} else None
-
-
-def has_loader() -> bool:
-    try:
-        vk()
-    except DeviceError:
-        return False
-    return True
+    return [*map(_describe, usable_adapters()), _CPU]
 
 
 def is_auto(choice: str) -> bool:
-    return _plain(choice) == "auto"
+    return plain(choice) == "auto"
 
 
 def fastest_precision(adapter: Adapter) -> str:
@@ -106,10 +84,16 @@ def fastest_precision(adapter: Adapter) -> str:
 
 def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
     """A back end that has passed its self-test. What fails that is done without, unless it was asked for by name."""
-    precision = _plain(precision)
+    precision = plain(precision)
     if precision not in ("auto", *PRECISIONS):
         raise InputError(f"the precision must be auto, {', '.join(PRECISIONS)}, not {precision!r}")
-    adapter = _choose(_plain(device))
+    if plain(device) == "cpu" or (is_auto(device) and not has_loader()):
+        return CpuBackend(), _CPU
+    # Imported before the choice, which may have to wait for a driver that another thread is starting.
+    from ncnnpy.gpu.backend import GpuBackend
+    from ncnnpy.runtime.selftest import passes_self_test, verdict_file
+
+    adapter = choose(device)
     if adapter is None:
         return CpuBackend(), _CPU
     backend = GpuBackend(adapter, fastest_precision(adapter) if precision == "auto" else precision)
@@ -128,35 +112,6 @@ def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
         else:
             raise DeviceError(f"{wrong} {backend.precision}. {again}")
     return backend, _describe(adapter)
-
-
-def _plain(choice: str) -> str:
-    return str(choice).strip().lower()
-
-
-def _adapters() -> tuple[Adapter, ...]:
-    try:
-        return adapters()
-    except DeviceError:
-        return ()
-
-
-def _choose(device: str) -> Adapter | None:
-    """None stands for the CPU."""
-    if device == "cpu":
-        return None
-    if not (match := re.fullmatch(r"auto|vulkan(?::(\d{1,9}))?", device)):
-        raise InputError(f"the device must be auto, cpu, vulkan or vulkan:N, not {device!r}")
-    found = _adapters()
-    ranks = list(KINDS.values())
-    best = min(found, key=lambda adapter: (ranks.index(adapter.kind), -adapter.memory_bytes), default=None)
-    if device == "auto":
-        return best if best and best.kind != "software" else None
-    if not best:
-        raise DeviceError(f"there is no Vulkan device: {why_no_gpu()}")
-    if match[1] and int(match[1]) >= len(found):
-        raise DeviceError(f"there is no {device}, only {', '.join(f'vulkan:{x.index} ({x.name})' for x in found)}")
-    return found[int(match[1])] if match[1] else best
 
 
 def _describe(adapter: Adapter) -> DeviceInfo:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import threading
 from dataclasses import dataclass, field
 from functools import cache
 from typing import Any
@@ -17,6 +18,8 @@ _SUBMIT_WORK_OF_A_CORE = {"discrete": 5e9, "integrated": 1e9, "virtual": 1e9, "s
 """A quarter of a second's operations on a slow GPU of each kind. Software has no watchdog, only Ctrl-C to heed."""
 _AMD, _NVIDIA = 0x1002, 0x10DE
 _PORTABILITY = "VK_KHR_portability_enumeration"
+
+_starting = threading.Lock()
 
 
 def version(major: int, minor: int) -> int:
@@ -85,9 +88,19 @@ def _instance() -> Handle:
     return handle[0]
 
 
-@cache
 def adapters() -> tuple[Adapter, ...]:
     """The devices with Vulkan 1.1 and a compute queue. Raises DeviceError if there is no loader or no driver."""
+    with _starting:
+        return _adapters()
+
+
+def has_started() -> bool:
+    """Whether this process has started a driver, or is starting one."""
+    return _starting.locked() or _adapters.cache_info().currsize > 0
+
+
+@cache
+def _adapters() -> tuple[Adapter, ...]:
     found: list[Adapter] = []
     for handle in listing(vk().lib.vkEnumeratePhysicalDevices, "VkPhysicalDevice", _instance()):
         if adapter := _describe(len(found), handle):

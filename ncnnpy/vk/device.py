@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from typing import Any
 
 from ncnnpy.errors import DeviceError
-from ncnnpy.vk.adapters import Adapter, adapters, memory_properties
+from ncnnpy.vk.adapters import Adapter, has_started, memory_properties
 from ncnnpy.vk.api import DeviceLostError, Handle, Struct, array, call, struct, texts, vk
 from ncnnpy.vk.features import enabled
 
@@ -29,7 +29,7 @@ _forked = False
 def _after_fork() -> None:
     """A child inherits the handles of a driver that has started, but not its threads or its memory."""
     global _forked
-    _forked = adapters.cache_info().currsize > 0
+    _forked = has_started()
 
 
 if hasattr(os, "register_at_fork"):

@@ -13,8 +13,7 @@ from pathlib import Path
 from ncnnpy.vk.api import Handle, array, call, create, destroy, struct, vk
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import release_with
-from ncnnpy.vk.reflection import Descriptor
-from ncnnpy.vk.signature import Signature, create_layouts
+from ncnnpy.vk.signature import Descriptor, Signature, create_layouts
 
 STORAGE_BINDINGS = 8
 """Every pipeline has these storage buffers, then one uniform buffer, and `PUSH_BYTES` of push constants."""

@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from ncnnpy.errors import ModelError
+from ncnnpy.vk.signature import Descriptor
 
 Words = tuple[int, ...]
 
@@ -61,16 +62,6 @@ class Decoration(IntEnum):
     BINDING = 33
     DESCRIPTOR_SET = 34
     OFFSET = 35
-
-
-class Descriptor(IntEnum):
-    """The numbers are those of VkDescriptorType."""
-
-    COMBINED_IMAGE_SAMPLER = 1
-    SAMPLED_IMAGE = 2
-    STORAGE_IMAGE = 3
-    UNIFORM_BUFFER = 6
-    STORAGE_BUFFER = 7
 
 
 class ScalarType(NamedTuple):

@@ -2,9 +2,20 @@
 
 from __future__ import annotations
 
+from enum import IntEnum
 from typing import NamedTuple
 
 from ncnnpy.vk.api import Handle, array, create, struct, vk
+
+
+class Descriptor(IntEnum):
+    """The numbers are those of VkDescriptorType."""
+
+    COMBINED_IMAGE_SAMPLER = 1
+    SAMPLED_IMAGE = 2
+    STORAGE_IMAGE = 3
+    UNIFORM_BUFFER = 6
+    STORAGE_BUFFER = 7
 
 
 class Signature(NamedTuple):

@@ -9,7 +9,7 @@ from ncnnpy.vk.api import Handle, array, call, create, struct, vk
 from ncnnpy.vk.images import GENERAL, Image, Texels
 from ncnnpy.vk.memory import Buffer, release_with
 from ncnnpy.vk.pipelines import Pipelines, PipelineSpec
-from ncnnpy.vk.reflection import Descriptor
+from ncnnpy.vk.signature import Descriptor
 
 
 class Resource(NamedTuple):

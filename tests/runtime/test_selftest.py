@@ -14,11 +14,11 @@ COPY = Network([line("Noop", "in", "out")], {"in": [1.0]})
 @pytest.fixture
 def new_machine(monkeypatch, tmp_path):
     """No verdict is known, and "auto" treats the software device as a GPU."""
-    adapter = backends._choose("vulkan")
+    adapter = backends.choose("vulkan")
     name = selftest.verdict_file
     monkeypatch.setattr(selftest, "verdict_file", lambda backend: tmp_path / "cache" / name(backend).name)
     monkeypatch.setattr(selftest, "_verdicts", {})
-    monkeypatch.setattr(backends, "_choose", lambda _: adapter)
+    monkeypatch.setattr(backends, "choose", lambda _: adapter)
     monkeypatch.setattr(backends, "fastest_precision", lambda _: "fp16")
     return tmp_path / "cache"
 

@@ -2,6 +2,5 @@
 
 from ncnnpy.gpu.kernels import attention, edges, elementwise, recurrent, reduce, windows
 from ncnnpy.gpu.kernels.gemm import product
-from ncnnpy.gpu.kernels.user import emit
 
-__all__ = ["attention", "edges", "elementwise", "emit", "product", "recurrent", "reduce", "windows"]
+__all__ = ["attention", "edges", "elementwise", "product", "recurrent", "reduce", "windows"]

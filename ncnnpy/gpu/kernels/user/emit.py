@@ -22,8 +22,8 @@ from ncnnpy.graph.node import DType, Node
 from ncnnpy.vk import features
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.pipelines import PipelineSpec
-from ncnnpy.vk.reflection import Binding, Descriptor, Interface, reflect
-from ncnnpy.vk.signature import Signature
+from ncnnpy.vk.reflection import Binding, Interface, reflect
+from ncnnpy.vk.signature import Descriptor, Signature
 
 
 @kernel.register
