@@ -17,7 +17,6 @@ from ncnnpy.errors import Error, InputError
 from ncnnpy.files import check_writable, digest_of, withheld, writing
 from ncnnpy.jobs.work import Finish, Order, Outcome
 from ncnnpy.tasks.result import table_of
-from ncnnpy.tasks.task import Call
 from ncnnpy.tasks.task_runner import TaskRunner
 
 USUAL_THREADS = max(2, min(os.cpu_count() or 1, 16))

@@ -15,11 +15,10 @@ from ncnnpy.errors import InputError
 from ncnnpy.format.locate import find_param
 from ncnnpy.laps import lap
 from ncnnpy.net import Net, load
+from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import check_fits
-from ncnnpy.pictures.fitting import Framing
-from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.engine import Feed
 from ncnnpy.settings.card import card_path, write_card
 from ncnnpy.settings.known import known_settings
