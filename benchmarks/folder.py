@@ -23,7 +23,6 @@ from pathlib import Path
 from typing import Any
 
 import numpy as np
-from ncnnpy.jobs.batching import IN_FLIGHT
 from PIL import Image
 
 import ncnnpy
@@ -33,6 +32,7 @@ from ncnnpy.jobs.work import ahead
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.reading import read_picture
 from ncnnpy.settings.settings import Size, parse_size
+from ncnnpy.tasks.model_runner import IN_FLIGHT
 
 WARM_UP_FRAMES = 4
 TASKS = 500

@@ -72,7 +72,7 @@ def examine(load: Callable[[], ncnnpy.Net], shapes: dict[str, tuple[int, ...]], 
     if not isinstance(program, GpuProgram):
         raise ncnnpy.DeviceError("device memory is measured on a Vulkan device only")
     weights, alive = program.linked.weight_bytes, most_alive(program.linked.schedule)
-    arena = program.device_bytes - weights
+    arena = sum(program.linked.schedule.pages[Place.ARENA])
     return {
         "run_ms": harness.median_ms(net.run, feeds, seconds),
         "ready_ms": planning_ms(load(), feeds[0]),

@@ -32,7 +32,7 @@ def net(exact_target):
 
 
 def linked(net, network):
-    return net.plan(network.feed, network.outputs)._programs[0].linked
+    return net._engine.segment(network.feed, network.outputs).program.linked
 
 
 def test_a_net_describes_its_model(net):

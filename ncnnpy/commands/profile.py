@@ -10,24 +10,37 @@ from typing import Any
 import click
 
 from ncnnpy.commands.common import options, terminal, workload
-from ncnnpy.diagnostics.profile import Profile, Timed, profile_run, trace_events
+from ncnnpy.diagnostics.profile import Profile, Timed, first_segment, profile_run, trace_events
 from ncnnpy.files import atomic_write
 
+Line = tuple[str, float, str]
+
 _LAYERS_SHOWN = 3
+_STAGES = {
+    "read": "the file, decoded into pixels",
+    "prepare": "the size, the fit and the head",
+    "wait": "for the device, without timestamps",
+    "decode": "from the outputs to the answer",
+}
 
 
 @click.command()
 @workload.flags
+@click.argument("picture", required=False, type=click.Path(path_type=Path))
+@options.fit
+@options.mean
+@options.norm
 @click.option("--trace", type=click.Path(path_type=Path), metavar="FILE", help="Write a trace for Perfetto.")
 @options.as_json
-def profile(trace: Path | None, as_json: bool, **flags: Any) -> None:
+def profile(picture: Path | None, trace: Path | None, as_json: bool, **flags: Any) -> None:
     """Time each dispatch, and compare with the device's limits.
 
-    MODEL is a .param file, its .bin, their folder, or the name of a pulled model.
+    MODEL is a .param file, its .bin, their folder, or the name of a pulled model. With a PICTURE, it times the whole
+    way from the file to the answer, stage by stage.
     """
-    work = workload.Workload(**flags)
-    found = profile_run(work.backend, work.link(), work.inputs, lambda: work.net.run(work.feed))
-    host_layers = work.net.plan(work.feed).host_layers
+    work = workload.PictureWorkload(picture, **flags) if picture else workload.Workload(**flags)
+    found = profile_run(work.engine, work.run)
+    host_layers = first_segment(work.engine).plan.host_layers
     if trace:
         with atomic_write(trace) as file:
             file.write(json.dumps(trace_events(found)).encode())
@@ -39,13 +52,14 @@ def profile(trace: Path | None, as_json: bool, **flags: Any) -> None:
     terminal.say("")
     terminal.print_table(work.heading())
     terminal.say("")
-    terminal.print_table(_summary(found, host_layers))
+    terminal.print_table(_summary(found, _stages(found) if picture else _phases(found, host_layers)))
 
 
 def _as_json(found: Profile) -> dict[str, Any]:
     return {
         "dispatches": [asdict(timed) for timed in found.dispatches],
         "host_seconds": found.phases._asdict(),
+        "stage_seconds": found.stages,
         "total_seconds": found.total_seconds,
         "floor_seconds": found.floor._asdict(),
         "measured_rates": asdict(found.rates),
@@ -65,17 +79,28 @@ def _row(timed: Timed) -> tuple[str, ...]:
     )
 
 
-def _summary(found: Profile, host_layers: tuple[str, ...]) -> list[tuple[str, str, str]]:
-    phases, floor, rates = found.phases, found.floor, found.rates
-    levels = len({timed.level for timed in found.dispatches})
+def _phases(found: Profile, host_layers: tuple[str, ...]) -> list[Line]:
     hosted = f", with the host layers ({', '.join(host_layers)}) and what follows them" if host_layers else ""
+    return [
+        ("copy in", found.phases.copy_in, ""),
+        ("submit", found.phases.submit, ""),
+        ("wait", found.phases.wait, _STAGES["wait"]),
+        ("copy out", found.phases.copy_out, ""),
+        ("total", found.total_seconds, f"from host arrays to host arrays{hosted}"),
+    ]
+
+
+def _stages(found: Profile) -> list[Line]:
+    lines = [(stage, seconds, _STAGES.get(stage, "")) for stage, seconds in found.stages.items()]
+    return [*lines, ("total", found.total_seconds, "from the file to the answer")]
+
+
+def _summary(found: Profile, host: list[Line]) -> list[tuple[str, str, str]]:
+    floor, rates = found.floor, found.rates
+    levels = len({timed.level for timed in found.dispatches})
     rows = [
         ("dispatches", sum(x.seconds for x in found.dispatches), f"all {len(found.dispatches)}, each timed alone"),
-        ("copy in", phases.copy_in, ""),
-        ("submit", phases.submit, ""),
-        ("wait", phases.wait, "for the device, without timestamps"),
-        ("copy out", phases.copy_out, ""),
-        ("total", found.total_seconds, f"from host arrays to host arrays{hosted}"),
+        *host,
         ("floor", floor.total, "at the rates that ncnnpy's kernels reach here on large made-up problems"),
         ("  arithmetic", floor.arithmetic, f"at {rates.flops_per_second / 1e12:.4g} TFLOP/s"),
         ("  memory", floor.memory, f"at {rates.memory_bytes_per_second / 1e9:,.1f} GB/s"),

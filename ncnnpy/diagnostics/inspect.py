@@ -16,7 +16,8 @@ from ncnnpy.graph.recurrent import Recurrent
 from ncnnpy.layers.lowering import needed
 from ncnnpy.runtime.engine import Engine
 from ncnnpy.runtime.feeds import Form
-from ncnnpy.runtime.request import Request, lower_request
+from ncnnpy.runtime.request import Output, Request, all_blobs, blobs_of, lower_request
+from ncnnpy.runtime.segment import operands
 
 
 @dataclass(frozen=True)
@@ -58,18 +59,20 @@ def describe(engine: Engine, inputs: Mapping[str, Shape]) -> ModelReport:
     on_host = [top for layer in model.layers if layer.on_host for top in layer.tops]
     unknown = model.downstream([*on_host, *model.inputs.keys() - inputs.keys()])
     known = [blob for blob in model.producers if blob not in unknown]
-    handed_on = [blob for layer in model.layers if unknown.intersection(layer.tops) for blob in layer.bottoms]
+    later = [layer for layer in model.layers if unknown.intersection(layer.tops)]
+    handed_on = [x for layer in later for x in operands(layer)]
 
-    def lowered(blobs: Sequence[str]) -> Graph:
-        request = Request(tuple(Form(blob, shape) for blob, shape in inputs.items()), tuple(blobs))
-        return lower_request(needed(model, inputs, blobs), request, blobs)
+    def lowered(wanted: Sequence[Output]) -> Graph:
+        request = Request(tuple(Form(blob, shape) for blob, shape in inputs.items()), tuple(wanted))
+        return lower_request(needed(model, inputs, all_blobs(wanted)), request, wanted)
 
     whole = lowered(known)
     shapes = {blob: node.shape[1:] for blob, node in zip(known, whole.outputs, strict=True)}
     flops: Counter[str] = Counter()
     for node in whole.nodes:
         flops.update(dict.fromkeys(node.layers, _flops(node)))
-    steps, memory = _steps(engine, lowered([x for x in dict.fromkeys([*model.outputs, *handed_on]) if x in shapes]))
+    reachable = [x for x in dict.fromkeys([*model.outputs, *handed_on]) if unknown.isdisjoint(blobs_of(x))]
+    steps, memory = _steps(engine, lowered(reachable))
     steps_of: dict[str, list[_Launch]] = defaultdict(list)
     for step in steps:
         for name in step.layers:
@@ -115,8 +118,8 @@ def _steps(engine: Engine, graph: Graph) -> tuple[list[_Launch], dict[str, int]]
     plan = schedule(graph, backend.target)
     memory = {
         "weights": sum(storage.size for storage in plan.weights),
-        "tensors": sum(plan.pages[Place.ARENA]),
-        "staging": sum(plan.pages[Place.UPLOAD] + plan.pages[Place.DOWNLOAD]),
+        "tensors": plan.tensor_bytes,
+        "staging": sum(plan.pages[Place.DOWNLOAD]),
     }
     return [_Launch(dispatch.shader, dispatch.layers) for dispatch in plan.dispatches], memory
 

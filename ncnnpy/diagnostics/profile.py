@@ -10,10 +10,13 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.diagnostics.roofline import Floor, Rates, Work, floor, measure_rates
-from ncnnpy.diagnostics.stopwatch import Inputs, Stopwatch, alternate, medians
+from ncnnpy.diagnostics.stopwatch import Stopwatch, alternate, medians
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.laps import timed_laps
+from ncnnpy.runtime.engine import Engine
+from ncnnpy.runtime.segment import Segment
 
 
 @dataclass(frozen=True)
@@ -58,14 +61,24 @@ class Profile:
     floor: Floor
 
 
-def profile_run(backend: GpuBackend, linked: Linked, inputs: Inputs, run: Callable[[], object]) -> Profile:
-    """`run` is the whole call of which `linked` is the device's part."""
-    watch = Stopwatch(linked, inputs)
+def profile_run(engine: Engine, run: Callable[[], object]) -> Profile:
+    """`run` is the whole call. The dispatches are those that it ran last, up to the first host layer."""
     stages = stage_seconds(run)
+    program, backend = first_segment(engine).program, engine.planner.backend
+    assert isinstance(program, GpuProgram)
+    assert isinstance(backend, GpuBackend)
+    linked, watch = program.linked, Stopwatch(program.idle[-1])
     dispatches = _by_dispatch(linked, medians(watch.each)[0])
     rates = measure_rates(backend)
     phases = Phases(*(stages.get(name.replace("_", " "), 0.0) for name in Phases._fields))
     return Profile(dispatches, phases, stages, sum(stages.values()), rates, floor(linked.schedule, rates))
+
+
+def first_segment(engine: Engine) -> Segment:
+    """Of the latest run. It is the one that is fed no inner blob."""
+    inner = engine.model.producers.keys() - engine.model.inputs.keys()
+    recent = reversed(engine.planner.segments.values())
+    return next(segment for segment in recent if inner.isdisjoint(form.blob for form in segment.request.forms))
 
 
 def stage_seconds(run: Callable[[], object]) -> dict[str, float]:

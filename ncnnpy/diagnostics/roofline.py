@@ -112,7 +112,7 @@ def _stopwatch(backend: GpuBackend, graph: Graph) -> Stopwatch:
     """No pass runs on the graph, so each of its nodes stays a dispatch."""
     values = np.random.default_rng(0).random((_CHANNELS, 1, _COLUMNS), np.float32)
     shape = graph.inputs[0].shape[1:]
-    return Stopwatch(backend.compile(graph).linked, [[np.broadcast_to(values[: shape[0]], shape)]])
+    return Stopwatch.of(backend.compile(graph).linked, [[np.broadcast_to(values[: shape[0]], shape)]])
 
 
 def _source(channels: int, rows: int) -> Node:

@@ -23,14 +23,18 @@ SECONDS = 0.2
 
 
 class Stopwatch:
-    """It has a slot of its own, which holds `inputs`: a device can be faster on zeros than on real values."""
+    """It replays a slot's last run, since a device can be faster on zeros than on real values."""
 
-    def __init__(self, linked: Linked, inputs: Inputs) -> None:
-        if not linked.context.device.adapter.timestamp_ns:
-            raise DeviceError(f"{linked.context.device.adapter.name} has no timestamps to time dispatches with")
-        self.linked = linked
-        self.slot = Slot(linked)
-        self.slot.run(inputs)
+    def __init__(self, slot: Slot) -> None:
+        self.slot, self.linked = slot, slot.linked
+        if not (adapter := slot.linked.context.device.adapter).timestamp_ns:
+            raise DeviceError(f"{adapter.name} has no timestamps to time dispatches with")
+
+    @staticmethod
+    def of(linked: Linked, inputs: Inputs) -> Stopwatch:
+        slot = Slot(linked)
+        slot.run(inputs)
+        return Stopwatch(slot)
 
     def whole(self) -> float:
         """The seconds from submitting the commands of a normal run to seeing them done."""

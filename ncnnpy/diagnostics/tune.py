@@ -56,7 +56,7 @@ def tune_tiles(backend: GpuBackend, link: Callable[[], Linked], inputs: Inputs, 
     def stopwatch(tiles: Mapping[Problem, Tile]) -> Stopwatch:
         backend.target = replace(saved, tuned=tuple(tiles.items()))
         try:
-            return Stopwatch(link(), inputs)
+            return Stopwatch.of(link(), inputs)
         finally:
             backend.target = saved
 

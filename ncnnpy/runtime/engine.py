@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -19,6 +19,13 @@ from ncnnpy.runtime.segment import Segment
 from ncnnpy.vk.api import OutOfMemoryError
 
 Feed: TypeAlias = Mapping[Any, Any]
+
+
+class _Reached(NamedTuple):
+    """How far a segment brought one sample."""
+
+    segment: Segment
+    blobs: Arrays
 
 
 class Engine:
@@ -49,7 +56,7 @@ class Engine:
         for index, feed in enumerate(feeds):
             forms, arrays = self._examine(feed)
             groups.setdefault(forms, {})[index] = arrays
-        results: dict[int, Arrays] = {}
+        results: dict[int, _Reached] = {}
         for forms, samples in groups.items():
             results.update(zip(samples, self._run_group(forms, wanted, list(samples.values())), strict=True))
         return [self._finish(results[index], wanted) for index in range(len(results))]
@@ -60,12 +67,12 @@ class Engine:
             return self.model.outputs
         return tuple(dict.fromkeys(map(self._output, [outputs] if isinstance(outputs, str) else outputs)))
 
-    def _run_segment(self, request: Request, inputs: Sequence[Sequence[Array]]) -> list[Arrays]:
-        return self.planner.attempt(request, lambda segment: segment.run(inputs))
+    def _run_segment(self, request: Request, inputs: Sequence[Sequence[Array]]) -> list[_Reached]:
+        return self.planner.attempt(request, lambda segment: [_Reached(segment, x) for x in segment.run(inputs)])
 
     def _run_group(
         self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[Array]]
-    ) -> list[Arrays]:
+    ) -> list[_Reached]:
         """As one batch if the model and the memory allow it, and else in smaller ones."""
         size = self._largest_batches.get(forms, len(samples))
         if size >= len(samples):
@@ -81,15 +88,19 @@ class Engine:
         parts = [samples[start : start + size] for start in range(0, len(samples), size)]
         return [result for part in parts for result in self._run_group(forms, wanted, part)]
 
-    def _finish(self, blobs: Arrays, outputs: tuple[Output, ...], on_device: bool = False) -> Arrays:
+    def _finish(self, first: _Reached, outputs: tuple[Output, ...], on_device: bool = False) -> Arrays:
         """Run one sample through the segments that follow host layers. Where such a layer found nothing, so do they."""
+        blobs, followers = first.blobs, []
         while missing := [x for x in outputs if x not in blobs]:
             known = {blob: array for blob, array in blobs.items() if isinstance(blob, str)}
             empty = self.model.downstream(blob for blob, array in known.items() if 0 in array.shape)
             blobs |= {x: np.zeros(0, np.float32) for x in missing if not empty.isdisjoint(blobs_of(x))}
             if rest := tuple(x for x in missing if x not in blobs):
                 forms, arrays = self._examine(known)
-                blobs = self._run_segment(Request(forms, rest, 1, on_device), [[x] for x in arrays])[0] | blobs
+                [reached] = self._run_segment(Request(forms, rest, 1, on_device), [[x] for x in arrays])
+                blobs = reached.blobs | blobs
+                followers.append(reached.segment.footprints[0])
+        first.segment.footprints[1:] = followers
         return {x: blobs[x] for x in outputs}
 
     def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[Array]]:

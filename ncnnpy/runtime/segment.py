@@ -22,7 +22,7 @@ from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime.backends import Backend
 from ncnnpy.runtime.feeds import Step
-from ncnnpy.runtime.plan import Plan
+from ncnnpy.runtime.plan import Footprint, Plan
 from ncnnpy.runtime.request import Arrays, Output, Request, all_blobs, blobs_of, lower_request
 
 
@@ -39,13 +39,13 @@ class Segment:
 
         unready = {top for layer in (*self._hosts, *later) for top in layer.tops} - fed
         ready = [x for x in request.outputs if unready.isdisjoint(blobs_of(x))]
-        read: list[Output] = [x for layer in self._hosts for x in _operands(layer)]
+        read: list[Output] = [x for layer in self._hosts for x in operands(layer)]
         read += [blob for layer in later for blob in layer.bottoms]
         read += all_blobs(x for x in request.outputs if x not in ready)
         handed_on = [blob for blob in read if blob not in unready]
         self._wanted: list[Output] = list(dict.fromkeys([*ready, *handed_on]))
         on_device = [i for i, x in enumerate(self._wanted) if request.on_device and x not in handed_on]
-        self._batch = request.batch
+        self.request, self._batch = request, request.batch
 
         with _collector_paused():
             graph = lower_request(now, request, self._wanted)
@@ -53,7 +53,9 @@ class Segment:
             for run in passes:
                 graph = run(graph)
             self.program = backend.compile(graph, on_device)
-        self.plan = Plan(tuple(layer.name for layer in layers if layer.on_host), [self.program])
+        self.footprints = [Footprint.of(self.program)]
+        """Its own, and then those of the segments that followed it in the latest run."""
+        self.plan = Plan(tuple(layer.name for layer in layers if layer.on_host), self.footprints)
 
     def run(self, inputs: Sequence[Sequence[Any]]) -> list[Arrays]:
         """For each sample, the outputs that the segment reaches and the blobs that later ones start from."""
@@ -124,7 +126,8 @@ class _Screening(Step):
             return self.layer.screen(*blobs)
 
 
-def _operands(layer: HostLayer) -> Sequence[Output]:
+def operands(layer: Layer) -> Sequence[Output]:
+    """What a layer that lies beyond a segment gets from it."""
     return [_Screening(layer)] if isinstance(layer, ScreenedLayer) else layer.bottoms
 
 
@@ -137,7 +140,7 @@ def _blamed(layer: Layer, inputs: Sequence[Tensor | Array]) -> Iterator[None]:
 
 
 def _compute(layer: HostLayer, blobs: Arrays) -> Arrays:
-    inputs = [np.asarray(blobs[x], np.float32) for x in _operands(layer)]
+    inputs = [np.asarray(blobs[x], np.float32) for x in operands(layer)]
     with _blamed(layer, inputs), np.errstate(all="ignore"):
         results = layer.compute(*inputs)
     outputs = [results] if isinstance(results, np.ndarray) else results

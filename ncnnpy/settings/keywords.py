@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from typing import TypeAlias, TypedDict
 
 from ncnnpy.arrays import Array
@@ -20,7 +20,7 @@ class SettingKeywords(TypedDict, total=False):
     mean: Numbers
     norm: Numbers
     task: str | None
-    labels: str | os.PathLike[str] | Sequence[str] | Mapping[int, str] | None
+    labels: str | os.PathLike[str] | Sequence[str] | None
     blob: str | None
     head: str | None
     anchors: Numbers

@@ -178,9 +178,9 @@ class ModelRunner:
         results: list[Outputs] = []
         with self._small_seats if is_small else self._seats:
             for batch in self._batches(feeds, size):
-                if self.memory:
-                    self._check_budget(batch[0], outputs, self.memory)
+                self._check_budget(batch[0], outputs)
                 results += self.engine.run_batch(batch, outputs)
+                self._check_budget(batch[0], outputs)  # Only now is it known what follows a host layer.
         self._busy_seconds += time.perf_counter() - started
         return results
 
@@ -194,8 +194,8 @@ class ModelRunner:
         length = math.ceil(len(feeds) / math.ceil(len(feeds) / max(most, 1)))
         return [feeds[start : start + length] for start in range(0, len(feeds), length)]
 
-    def _check_budget(self, feed: Feed, outputs: Sequence[Any], cap: int) -> None:
-        if (needed := self.net.plan(feed, outputs).device_bytes) > cap:
+    def _check_budget(self, feed: Feed, outputs: Sequence[Any]) -> None:
+        if (cap := self.memory) and (needed := self.net.plan(feed, outputs).device_bytes) > cap:
             self.forget_plans()
             raise OverBudgetError(f"the model needs {needed:,} bytes on the device, and --memory allows {cap:,}")
 

@@ -44,7 +44,10 @@ TASKS: tuple[type[Task], ...] = (Classify, ReadText, Detect, Pose, Oriented, Seg
 
 
 class TaskRunner:
-    """A model with its settings, for any number of threads. The arguments are those of `Predictor`."""
+    """A model with its settings, for any number of threads. The arguments are those of `Predictor`.
+
+    `known` stands in for the card of a model that is loaded already.
+    """
 
     def __init__(
         self,
@@ -56,11 +59,12 @@ class TaskRunner:
         memory: int | str | None = None,
         progress: Progress | None = None,
         arrays: str = "rgb",
+        known: Settings | None = None,
         **settings: Any,
     ) -> None:
         if str(arrays).lower() not in ("rgb", "bgr"):
             raise InputError(f"arrays must be 'rgb' or 'bgr', not {arrays!r}")
-        given = Settings(**{name: _setting(name, value) for name, value in settings.items()})
+        given = Settings(**{name: _setting(name, value) for name, value in settings.items()}).over(known or Settings())
         cap = None if memory is None else parse_bytes(str(memory))
         self._param = None
         if not isinstance(model, Net):

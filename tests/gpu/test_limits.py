@@ -28,7 +28,7 @@ def checked(net, network):
     results = net.run(network.feed, network.outputs)
     for blob, want in network.expected().items():
         assert_close(results[blob], want, net.precision)
-    linked = net.plan(network.feed, network.outputs)._programs[0].linked
+    linked = net._engine.segment(network.feed, network.outputs).program.linked
     hazards.check_limits(linked.schedule, linked.steps, net._engine.planner.backend.target.limits)
     hazards.check_accesses(linked.schedule, linked.steps)
     return linked

@@ -30,7 +30,9 @@ def run_every_shader():
             net._engine.planner.backend.target = with_tile(network, net._engine.planner.backend.target, tile)
         for blob, want in network.expected().items():
             assert_close(net.run(network.feed, network.outputs)[blob], want, precision)
-        shaders |= {x.shader for x in net.plan(network.feed, network.outputs)._programs[0].linked.schedule.dispatches}
+        shaders |= {
+            x.shader for x in net._engine.segment(network.feed, network.outputs).program.linked.schedule.dispatches
+        }
     if net._engine.planner.backend.target.fragments:
         shaders.add("probe")
     device = net._engine.planner.backend._context.device

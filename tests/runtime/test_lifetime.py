@@ -23,7 +23,7 @@ def test_closing_frees_the_memory_and_keeps_the_results():
     with ABSOLUTE.load("vulkan") as net:
         result = net.run({"in": large})["out"]
         (upload,) = (
-            weakref.ref(x) for pages in net.plan({"in": large})._programs[0]._idle[0].pages.values() for x in pages
+            weakref.ref(x) for pages in net._engine.segment({"in": large}).program.idle[0].pages.values() for x in pages
         )
     assert upload() is None
     np.testing.assert_array_equal(result, np.abs(large))

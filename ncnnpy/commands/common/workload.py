@@ -1,15 +1,21 @@
-"""What `profile` and `tune` both work on: a model on a Vulkan device, with made-up input."""
+"""What `profile` and `tune` both work on: a model on a Vulkan device, with made-up input or a picture."""
 
 from __future__ import annotations
 
+import dataclasses
 from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import click
 import numpy as np
 
-from ncnnpy.commands.common import options
+from ncnnpy.arrays import Array
+from ncnnpy.commands.common import options, terminal
 from ncnnpy.diagnostics.bench import input_shapes
+from ncnnpy.diagnostics.profile import first_segment
+from ncnnpy.diagnostics.stopwatch import Inputs
 from ncnnpy.errors import DeviceError
 from ncnnpy.format.locate import find_param
 from ncnnpy.gpu.backend import GpuBackend
@@ -18,6 +24,7 @@ from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.net import engine_of
 from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.settings import Settings
+from ncnnpy.tasks.task_runner import TaskRunner
 
 _FLAGS = (
     click.argument("model"),
@@ -47,10 +54,23 @@ class Workload:
         if not isinstance(backend := self.engine.planner.backend, GpuBackend):
             raise DeviceError("this command times a Vulkan device's kernels; `ncnnpy bench` times the CPU")
         self.backend = backend
-        self.shapes = input_shapes(self.net.declared_shapes, given)
+        self.given = given
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        return input_shapes(self.net.declared_shapes, self.given)
+
+    @cached_property
+    def feed(self) -> dict[str, Array]:
         random = np.random.default_rng(0)
-        self.feed = {name: random.random(shape, np.float32) for name, shape in self.shapes.items()}
-        self.inputs = [[array] for array in self.feed.values()]
+        return {name: random.random(shape, np.float32) for name, shape in self.shapes.items()}
+
+    @property
+    def inputs(self) -> Inputs:
+        return [[array] for array in self.feed.values()]
+
+    def run(self) -> object:
+        return self.net.run(self.feed)
 
     def link(self) -> Linked:
         """Plan anew, for the back end's target as it now is."""
@@ -68,3 +88,21 @@ class Workload:
         """For a table."""
         inputs = ", ".join(f"{name} {shape}" for name, shape in self.shapes.items())
         return [("device", options.where(self.net)), ("inputs", inputs)]
+
+
+class PictureWorkload(Workload):
+    """The whole way from a file to the answer, as `ncnnpy run` goes it."""
+
+    def __init__(self, picture: Path, **flags: Any) -> None:
+        super().__init__(**flags)
+        self._picture = picture
+        self._tasks = TaskRunner(self.net, note=terminal.note, known=dataclasses.replace(self.given, keep_fp32=None))
+
+    @cached_property
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """Of what the model was last fed: for a picture, (h, w, c)."""
+        forms = first_segment(self.engine).request.forms
+        return {form.blob: form.shape for form in forms if form.blob in self.net.inputs}
+
+    def run(self) -> object:
+        return self._tasks.predict(self._picture).to_json()

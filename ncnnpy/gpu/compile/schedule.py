@@ -35,6 +35,11 @@ class Schedule:
     def dispatches(self) -> list[Dispatch]:
         return [dispatch for level in self.levels for dispatch in level]
 
+    @property
+    def tensor_bytes(self) -> int:
+        """The device memory of one run, weights aside. Results land in the host's."""
+        return sum(self.pages[Place.ARENA]) + sum(self.pages[Place.UPLOAD])
+
     def __str__(self) -> str:
         return "\n".join(
             f"{number:4} {d.shader:12} {d.note:40} {' '.join(d.layers)}"

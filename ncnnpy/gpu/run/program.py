@@ -9,7 +9,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from ncnnpy.errors import PrecisionError
-from ncnnpy.gpu.ir.layout import Place
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.slot import Slot, allocating
 
@@ -19,7 +18,8 @@ class GpuProgram:
         self.linked = linked
         self._checks_overflow = checks_overflow
         self._device = linked.context.device
-        self._idle = [Slot(linked)]
+        self.idle = [Slot(linked)]
+        """The last is the one that ran last."""
 
     @property
     def dispatches(self) -> int:
@@ -27,18 +27,18 @@ class GpuProgram:
 
     @property
     def device_bytes(self) -> int:
-        return self.linked.weight_bytes + sum(self.linked.schedule.pages[Place.ARENA])
+        return self.linked.weight_bytes + self.linked.schedule.tensor_bytes
 
     def run(self, inputs: Sequence[Sequence[Any]]) -> list[Any]:
         self._device.check()
         try:
-            slot = self._idle.pop()
+            slot = self.idle.pop()
         except IndexError:
             with allocating(self._device, self.linked.schedule):
                 slot = Slot(self.linked)
         # A slot whose run is interrupted is not put back: the device may still be using it.
         results, overflowed = slot.run(inputs)
-        self._idle.append(slot)
+        self.idle.append(slot)
         if overflowed and self._checks_overflow:
             raise PrecisionError("a value overflowed fp16, or is NaN")
         return results

@@ -53,7 +53,7 @@ class Recording(NamedTuple):
 class Slot:
     def __init__(self, linked: Linked) -> None:
         device, schedule = linked.context.device, linked.schedule
-        self._linked, self._device = linked, device
+        self.linked, self._device = linked, device
         self.pages = {
             Place.ARENA: [Buffer(device, size, Memory.DEVICE) for size in schedule.pages[Place.ARENA]],
             Place.UPLOAD: [_upload_page(device, size) for size in schedule.pages[Place.UPLOAD]],
@@ -83,14 +83,14 @@ class Slot:
         self._overflowed[0] = 0
         leases = {}
         if self._pools:
-            with allocating(self._device, self._linked.schedule):
+            with allocating(self._device, self.linked.schedule):
                 leases = {i: pool.lease() for i, pool in self._pools.items()}
         landing, lend = self._landing() if self._lends else (self._landings[0], False)
         self.latest = self._recording(landing, [*externals, *(lease.buffer for lease in leases.values())])
         landing.run(self.latest.commands)
         results: list[Any] = landing.lend() if lend else landing.copy()
         for i, lease in leases.items():
-            results.insert(i, GpuArray(lease, self._linked.schedule.outputs[i].shape, np.dtype(np.float32)))
+            results.insert(i, GpuArray(lease, self.linked.schedule.outputs[i].shape, np.dtype(np.float32)))
         lap("copy out")
         return results, bool(self._overflowed[0])
 
@@ -118,16 +118,16 @@ class Slot:
             self._pictures.pop(position, None)
             self._recordings.clear()
             roomy = max(1 << (size - 1).bit_length(), _LEAST_PICTURE_BYTES)
-            with allocating(self._device, self._linked.schedule):
-                self._pictures[position] = _upload_page(self._device, min(roomy, self._linked.binding_bytes))
+            with allocating(self._device, self.linked.schedule):
+                self._pictures[position] = _upload_page(self._device, min(roomy, self.linked.binding_bytes))
         return self._pictures[position]
 
     def _landing(self) -> tuple[Landing, bool]:
         """A landing that no earlier result uses, and whether it may be lent. The last one never is."""
         landing = next((landing for landing in self._landings if landing.is_free), None)
         if landing is None:
-            with allocating(self._device, self._linked.schedule):
-                self._landings.append(landing := Landing(self._linked))
+            with allocating(self._device, self.linked.schedule):
+                self._landings.append(landing := Landing(self.linked))
         return landing, self._landings.index(landing) < _MAX_LANDINGS - 1
 
     def _recording(self, landing: Landing, externals: Sequence[Buffer]) -> Recording:
@@ -136,9 +136,9 @@ class Slot:
             if len(self._recordings) == _MAX_RECORDINGS:
                 del self._recordings[next(iter(self._recordings))]
             pages = {**self.pages, Place.DOWNLOAD: landing.pages, Place.EXTERNAL: externals}
-            with allocating(self._device, self._linked.schedule):
+            with allocating(self._device, self.linked.schedule):
                 commands = Commands(self._device)
-                commands.launch(self._linked.context.pipelines, self._linked.launches(pages, self.flag))
+                commands.launch(self.linked.context.pipelines, self.linked.launches(pages, self.flag))
                 self._recordings[key] = Recording(pages, commands.finish())
         return self._recordings[key]
 

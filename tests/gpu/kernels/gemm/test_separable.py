@@ -29,7 +29,7 @@ def separable(channels, feed, **depthwise):
 def test_it_is_one_dispatch_with_the_wheels_answer(channels, depthwise):
     network = separable(channels, uniform(seeded(channels), (channels, 8, 9)), **depthwise)
     network.check(MATRICES)
-    dispatches = network.load(*MATRICES).plan(network.feed)._programs[0].linked.schedule.dispatches
+    dispatches = network.load(*MATRICES)._engine.segment(network.feed).program.linked.schedule.dispatches
     assert any(len(dispatch.layers) == 2 for dispatch in dispatches)
 
 

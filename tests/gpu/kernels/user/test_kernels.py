@@ -93,14 +93,14 @@ def test_kernels_between_convolutions_in_a_batch(precision):
 
 def test_a_kernel_waits_for_its_operand_and_is_waited_for():
     """lavapipe runs dispatches in order, so only the schedule can show a missing barrier."""
-    levels = net_of(doubled).plan({"x": X})._programs[0].linked.schedule.levels
+    levels = net_of(doubled)._engine.segment({"x": X}).program.linked.schedule.levels
     assert [[dispatch.shader for dispatch in level] for level in levels][-3:] == [["map"], ["kernel"], ["map"]]
 
 
 def test_each_result_of_a_kernel_is_waited_for():
     kernel = Kernel(from_a_to_b("b[i] = 1; c[i] = 2;", more="layout(binding = 2) buffer C { float c[]; };"))
     net = net_of(lambda x: kernel(None, Out([8]), Out([8])), "b c")
-    first, second, *_ = net.plan({"x": X})._programs[0].linked.schedule.levels
+    first, second, *_ = net._engine.segment({"x": X}).program.linked.schedule.levels
     assert ([x.shader for x in first], [x.shader for x in second]) == (["kernel"], ["map", "map"])
     assert [x.tolist() for x in net.run({"x": X}).values()] == [[1] * 8, [2] * 8]
 
