@@ -1,4 +1,5 @@
 import hashlib
+import os
 import random
 import shutil
 import subprocess
@@ -6,8 +7,9 @@ from pathlib import Path
 
 import pytest
 
-from ncnnpy.files import atomic_write, sweep
+from ncnnpy.files import atomic_write, digest_of, sweep
 from ncnnpy.jobs import local
+from ncnnpy.jobs.resume import record
 from ncnnpy.jobs.work import Order, ahead
 from ncnnpy.tasks.task_runner import TaskRunner
 from tests.jobs import running
@@ -50,6 +52,45 @@ def test_only_what_is_missing_or_changed_is_made_again():
     ]
 
 
+def test_an_output_that_was_cut_or_replaced_is_made_again():
+    pictures(*(f"in/{name}.png" for name in "abcde"))
+    remade("in")
+    os.truncate("out/a.png", 0)
+    os.truncate("out/b.png", 100)
+    shutil.copy2("out/e.png", "out/c.png")
+    # Neither its size nor its time of modification gives this one away.
+    status = Path("out/d.png").stat()
+    Path("out/d.png").write_bytes(bytes(status.st_size))
+    os.utime("out/d.png", ns=(status.st_atime_ns, status.st_mtime_ns))
+    assert remade("in") == ["a.png", "b.png", "c.png", "d.png"]
+
+
+def test_a_copy_is_read_once_and_found_finished(monkeypatch):
+    pictures("in/a.png", "in/b.png")
+    run(UPSCALER, "in", "-o", "first")
+    shutil.copytree("first", "out", copy_function=shutil.copy)
+    read = []
+    monkeypatch.setattr(record, "digest_of", lambda file: read.append(file.name) or digest_of(file))
+    assert remade("in") == remade("in") == []
+    assert read == ["a.png", "b.png"]
+
+
+@pytest.mark.parametrize("name", ["in/../in", "{cwd}/in", "linked", "soft", "hard"])
+def test_an_input_is_known_by_any_name(name):
+    pictures("in/a.png")
+    remade("in")
+    Path("linked").symlink_to("in")
+    shutil.copytree("in", "soft", copy_function=lambda source, link: Path(link).symlink_to(Path(source).absolute()))
+    shutil.copytree("in", "hard", copy_function=os.link)
+    assert remade(name.format(cwd=Path.cwd())) == []
+
+
+def test_another_input_of_the_same_size_and_time_is_not_mistaken():
+    pictures("one/a.bmp", "two/a.bmp")
+    shutil.copystat("one/a.bmp", "two/a.bmp")
+    assert remade("one") == remade("two") == ["a.png"]
+
+
 def test_other_weights_or_another_card_make_all_again():
     pictures("in/a.png")
     shutil.copytree(UPSCALER, "model")
@@ -77,11 +118,11 @@ def test_a_change_of_settings_that_stopped_part_way_goes_on(monkeypatch):
 def test_a_torn_record_is_read_and_a_newer_one_refused():
     pictures("in/a.png", "in/b.png")
     remade("in/a.png")
-    record = Path("out/.ncnnpy-job")
-    record.write_bytes(record.read_bytes() + b'{"version": 1, "outp')
+    file = Path("out/.ncnnpy-job")
+    file.write_bytes(file.read_bytes() + b'{"version": 1, "outp')
     assert remade("in") == ["b.png"]
     assert remade("in") == []
-    record.write_text('{"version": 3}\n')
+    file.write_text('{"version": 3}\n')
     assert "newer ncnnpy" in run(UPSCALER, "in", "-o", "out", status=1).stderr
 
 

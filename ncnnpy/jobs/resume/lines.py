@@ -55,13 +55,14 @@ class Lines:
         self._journal.claim()
         try:
             sweep([self._path])
+            self._first_size = self._path.stat().st_size
             self._old = self._survey()
         except BaseException:
             self._journal.close()
             raise
         self._is_untidy = any(len(lines) > 1 or not lines[0].is_current for lines in self._old.values())
         # A run in which nothing succeeds is likely mistyped, so it does not add its failures to a file in use.
-        if self._path.stat().st_size:
+        if self._first_size:
             self._held = []
         return self
 
@@ -116,7 +117,12 @@ class Lines:
         return found
 
     def _origins(self) -> Iterator[tuple[str, str | None]]:
-        return filter(None, (self._origin(entry) for _, entry in journal.read(self._path)))
+        """Those of the lines that were there before this job."""
+        end = 0
+        for text, entry in journal.read(self._path):
+            if end < self._first_size and (origin := self._origin(entry)):
+                yield origin
+            end += len(text)
 
     def _origin(self, entry: Entry) -> tuple[str, str | None] | None:
         """The input and the stamp of a line that ncnnpy wrote. A failure has no stamp."""

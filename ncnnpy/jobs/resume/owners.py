@@ -20,8 +20,9 @@ class Owner(NamedTuple):
 
 class Owners:
     def __init__(self, items: Sequence[Item], stamps: Stamps, origins: Callable[[], Iterable[Origin]]) -> None:
-        """`origins` gives those of all the lines."""
+        """`origins` gives those of all the earlier lines."""
         self._items, self._stamps, self._origins = items, stamps, origins
+        self._aliases: dict[str, str] = {}
 
     def of(self, name: str, stamp: str | None) -> Owner | None:
         if item := self._in_same_place(name, stamp):
@@ -29,9 +30,12 @@ class Owners:
         # The line may be of another name for the file: a link to it, or one that it links to.
         named = Item(name)
         item = self._by_identity.get(named.identity)
-        if item and stamp and item.name not in self._with_own_lines and self._is_in_place(named, stamp):
-            return Owner(item, self._stamps.is_current(stamp, named))
-        return None
+        if not (item and stamp and item.name not in self._with_own_lines and self._is_in_place(named, stamp)):
+            return None
+        # A new line takes the place of one name's line, and never of two.
+        if self._aliases.setdefault(item.name, name) != name:
+            return None
+        return Owner(item, self._stamps.is_current(stamp, named))
 
     def _in_same_place(self, name: str, stamp: str | None) -> Item | None:
         _, *digests = (stamp or "").split("-")
