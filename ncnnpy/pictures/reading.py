@@ -16,7 +16,7 @@ from PIL import Image, UnidentifiedImageError
 
 from ncnnpy.errors import InputError
 from ncnnpy.file_kinds import START_BYTES, other_kind
-from ncnnpy.pictures.codecs.pillow import described, file_pixels, pixels_of
+from ncnnpy.pictures.codecs.pillow import described, file_pixels, pixels_of, unmapped
 from ncnnpy.pictures.codecs.stored import Stored
 from ncnnpy.pictures.picture import Picture
 
@@ -47,6 +47,7 @@ def from_image(image: Image.Image) -> Picture:
     """Of an animation, the frame that it is at."""
     name = os.fsdecode(getattr(image, "filename", "")) or "the picture"
     with _failures_named(name, "closed, damaged or truncated"):
+        image = unmapped(image)
         return described(image, pixels_of(image), name).upright()
 
 

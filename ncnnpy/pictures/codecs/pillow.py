@@ -14,15 +14,20 @@ from ncnnpy.errors import InputError
 from ncnnpy.pictures.codecs.stored import Stored
 from ncnnpy.pictures.metadata import Metadata, encoded, lasting_tags, plausible, resolution
 
+_GRAY_STEPS = {"L;2": 85, "L;4": 17}
+
 
 def file_pixels(image: ImageFile.ImageFile, file: IO[bytes]) -> Array:
     """Like `pixels_of`, but with all 16 bits of a PNG, for an image that was just opened from `file`."""
     image.decodermaxblock = 1 << 20  # The decoder waits for the GIL after each block.
-    layout = image.tile[0].args if image.format == "PNG" else None
+    layout = str(image.tile[0].args) if image.format == "PNG" else ""
     if layout == "LA;16B":
         return unpacked(image, "RGBA").view(">u2").astype(np.uint16)
     if layout in ("RGB;16B", "RGBA;16B"):
         return keyed(deep_samples(image, file), image.info.get("transparency"))
+    if layout in _GRAY_STEPS and "transparency" in image.info:
+        # Pillow scales the levels to 8 bits, but not the one that is clear.
+        image.info["transparency"] *= _GRAY_STEPS[layout]
     return pixels_of(image)
 
 
@@ -42,6 +47,15 @@ def unpacked(image: ImageFile.ImageFile, layout: str) -> Array:
         tile._replace(args=(layout, *tile.args[1:]) if isinstance(tile.args, tuple) else layout) for tile in image.tile
     ]
     return np.asarray(image)
+
+
+def unmapped(image: Image.Image) -> Image.Image:
+    """Pillow scrambles a TIFF that lies on its side if it maps the file, which it does only if it knows the path."""
+    if not (isinstance(image, ImageFile.ImageFile) and image.format == "TIFF" and image.tile and image.fp):
+        return image
+    again = Image.open(image.fp)
+    again.seek(image.tell())
+    return again
 
 
 def pixels_of(image: Image.Image) -> Array:
@@ -75,5 +89,5 @@ def described(image: Image.Image, pixels: Array, name: str) -> Stored:
         metadata = Metadata(image.info.get("exif") or encoded(lasting_tags(exif)), dpi or resolution(exif))
         return Stored(pixels, int(exif.get(Base.Orientation, 1)), icc, metadata)
     except Exception as error:  # noqa: BLE001 (a tag of the wrong type raises anything)
-        warnings.warn(f"the EXIF data of {name} is damaged, and is ignored: {error}", stacklevel=1)
+        warnings.warn(f"the EXIF data of {name} cannot be read, and is ignored: {error}", stacklevel=1)
         return Stored(pixels, 1, icc, Metadata(dpi=dpi))

@@ -2,24 +2,31 @@
 
 from __future__ import annotations
 
+import importlib.util
 import io
+import math
+import struct
 import warnings
 from typing import IO
 
 import numpy as np
 import tifffile
-from PIL import Image, ImageFile, UnidentifiedImageError
+from PIL import Image, UnidentifiedImageError
 from PIL.ExifTags import Base
-from tifffile import COMPRESSION, FILETYPE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffPage
+from tifffile import COMPRESSION, EXTRASAMPLE, FILETYPE, PHOTOMETRIC, PLANARCONFIG, TIFF, TiffPage
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.codecs.pillow import deep_samples, pixels_of
 from ncnnpy.pictures.codecs.stored import Stored, check_size
-from ncnnpy.pictures.codecs.tiff_samples import check_kind, shown, spare_channels
+from ncnnpy.pictures.codecs.tiff_samples import check_kind, is_subsampled, shown, spare_channels
 from ncnnpy.pictures.metadata import Metadata, encoded, lasting_tags, resolution
 
 _EXTRA = 'pip install "ncnnpy[tiff]"'
+_JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}
+# What tifffile decodes without that extra, which is imagecodecs, and what Pillow decodes.
+_BUILT_IN = {COMPRESSION[name] for name in ("NONE", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA")}
+_LIBTIFF = _BUILT_IN | _JPEG | {COMPRESSION[name] for name in ("LZW", "ZSTD", "CCITTRLE", "CCITTFAX3", "CCITTFAX4")}
 
 
 def read_tiff(file: IO[bytes], name: str) -> Stored:
@@ -27,9 +34,7 @@ def read_tiff(file: IO[bytes], name: str) -> Stored:
         page, count = _main_page(tiff)
         check_kind(page)
         check_size(page.imagewidth, page.imagelength)
-        # tifffile would fill in what is missing.
-        if any(sum(part) > tiff.filehandle.size for part in zip(page.dataoffsets, page.databytecounts, strict=True)):
-            raise EOFError("its pixels go past the end of the file")
+        _check_whole(page)
         if spare := spare_channels(page):
             warnings.warn(f"{name} has channels that are neither colour nor alpha: {spare} left out", stacklevel=1)
         pixels = shown(_samples(page), page) if _tifffile_decodes(page) else _from_pillow(page, file, name)
@@ -48,12 +53,28 @@ def _main_page(tiff: tifffile.TiffFile) -> tuple[TiffPage, int]:
     return whole[0], sum(page.imagedepth for page in whole)
 
 
+def _check_whole(page: TiffPage) -> None:
+    """tifffile would fill in what is missing."""
+    ends = [offset + count for offset, count in zip(page.dataoffsets, page.databytecounts, strict=False)]
+    if len(ends) < math.prod(page.chunked) or max(ends) > page.parent.filehandle.size:
+        raise EOFError("some of its pixels are missing")
+
+
 def _tifffile_decodes(page: TiffPage) -> bool:
-    """Without imagecodecs, it lacks LZW, JPEG and fax compression, and samples that are not whole bytes."""
-    if page.photometric in (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB) or page.compression == COMPRESSION.OJPEG:
+    if page.compression in _JPEG or is_subsampled(page):
         return False
-    is_unpacked = page.bitspersample in (1, 8, 16) or COMPRESSION.LZW in TIFF.DECOMPRESSORS
-    return is_unpacked and page.compression in TIFF.DECOMPRESSORS
+    if importlib.util.find_spec("imagecodecs"):
+        return page.compression in TIFF.DECOMPRESSORS
+    return page.compression in _BUILT_IN and page.bitspersample in (1, 8, 16)
+
+
+def _pillow_decodes(page: TiffPage) -> bool:
+    """Of the kinds that it opens, it scrambles most that are stored in planes."""
+    in_planes = page.tags.valueof(Base.PlanarConfiguration) == PLANARCONFIG.SEPARATE
+    is_plain_colour = page.photometric in (PHOTOMETRIC.RGB, PHOTOMETRIC.YCBCR, PHOTOMETRIC.SEPARATED)
+    is_plain_colour &= page.extrasamples in ((), (EXTRASAMPLE.UNASSALPHA,))
+    is_one_plane = page.samplesperpixel == 1 and page.compression != COMPRESSION.NONE
+    return page.compression in _LIBTIFF and (not in_planes or is_plain_colour or is_one_plane)
 
 
 def _samples(page: TiffPage) -> Array:
@@ -64,8 +85,12 @@ def _samples(page: TiffPage) -> Array:
 
 
 def _from_pillow(page: TiffPage, file: IO[bytes], name: str) -> Array:
-    copy = _unturned(page, file)
-    image = _opened(page, copy)
+    if not _pillow_decodes(page):
+        raise _without_decoder(page)
+    try:
+        image = Image.open(copy := _first_and_upright(page, file), formats=["TIFF"])
+    except UnidentifiedImageError as error:
+        raise _without_decoder(page) from error
     if page.bitspersample <= 8:
         return pixels_of(image)
     if page.samplesperpixel == 1:
@@ -76,27 +101,27 @@ def _from_pillow(page: TiffPage, file: IO[bytes], name: str) -> Array:
     return pixels_of(image)
 
 
-def _unturned(page: TiffPage, file: IO[bytes]) -> io.BytesIO:
-    """A copy of the file that claims to be upright. Pillow and libtiff would each turn it, in some modes."""
+def _first_and_upright(page: TiffPage, file: IO[bytes]) -> io.BytesIO:
+    """A copy of the file that starts with this page, and claims that it is upright: we turn it, and only once."""
     file.seek(0)
-    copy = io.BytesIO(file.read())
-    if Base.Orientation in page.tags and not page.is_subifd:
-        with tifffile.TiffFile(copy, mode="r+") as tiff:
-            tiff.pages[page.index].aspage().tags[Base.Orientation].overwrite(1)
+    copy, form = io.BytesIO(file.read()), page.parent.tiff
+    copy.seek(form.offsetsize)  # The header ends with the place of the first page.
+    copy.write(struct.pack(form.offsetformat, page.offset))
+    # 1 means upright, and black at zero: `shown` inverts deep gray, which Pillow would not.
+    is_deep_gray = page.bitspersample > 8 and page.photometric == PHOTOMETRIC.MINISWHITE
+    for tag in map(page.tags.get, [Base.Orientation, *[Base.PhotometricInterpretation] * is_deep_gray]):
+        if tag:
+            copy.seek(tag.valueoffset)
+            copy.write(struct.pack(form.byteorder + tag.dataformat, 1))
     return copy
 
 
-def _opened(page: TiffPage, file: IO[bytes]) -> ImageFile.ImageFile:
-    try:
-        if page.is_subifd:
-            raise UnidentifiedImageError
-        image = Image.open(file, formats=["TIFF"])
-        image.seek(page.index)
-    except UnidentifiedImageError as error:
-        compression = getattr(page.compression, "name", page.compression)
-        kind = f"{page.samplesperpixel} x {page.bitspersample} bits and the compression {compression}"
-        raise InputError(f"a TIFF with {kind} needs an extra: {_EXTRA}") from error
-    return image
+def _without_decoder(page: TiffPage) -> InputError:
+    compression = getattr(page.compression, "name", page.compression)
+    kind = f"a TIFF with {page.samplesperpixel} x {page.bitspersample} bits and the compression {compression}"
+    if importlib.util.find_spec("imagecodecs") or is_subsampled(page):
+        return InputError(f"{kind} is not supported: save it as RGB or gray, with Deflate compression or none")
+    return InputError(f"{kind} needs an extra: {_EXTRA}")
 
 
 def _metadata(page: TiffPage, file: IO[bytes], name: str) -> Metadata:
@@ -110,5 +135,5 @@ def _metadata(page: TiffPage, file: IO[bytes], name: str) -> Metadata:
             tags.pop(Base.ImageDescription, None)
         return Metadata(encoded(tags), resolution(exif))
     except Exception as error:  # noqa: BLE001 (a tag of the wrong type raises anything)
-        warnings.warn(f"the EXIF data of {name} is damaged, and is ignored: {error}", stacklevel=1)
+        warnings.warn(f"the EXIF data of {name} cannot be read, and is ignored: {error}", stacklevel=1)
         return Metadata()

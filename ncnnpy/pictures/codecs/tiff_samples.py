@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import numpy as np
-from tifffile import EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT, TiffPage
+from PIL import Image
+from tifffile import COMPRESSION, EXTRASAMPLE, PHOTOMETRIC, SAMPLEFORMAT, TiffPage
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
@@ -43,6 +44,19 @@ def check_kind(page: TiffPage) -> None:
         raise InputError(f"a TIFF of the kind {kind} with these {page.samplesperpixel} channels is not supported")
     if page.photometric in (PHOTOMETRIC.YCBCR, PHOTOMETRIC.CIELAB) and (bits, page.samplesperpixel) != (8, 3):
         raise InputError(f"{kind} is supported only as three channels of 8 bits: {_ADVICE}")
+    if bits == 1 and page.samplesperpixel > 1:
+        raise InputError(f"a TIFF with several channels of 1 bit is not supported: {_ADVICE}")
+    if is_subsampled(page) and page.compression == COMPRESSION.NONE:
+        raise InputError(f"uncompressed {kind} with subsampled chroma is not supported: {_ADVICE}")
+
+
+def is_subsampled(page: TiffPage) -> bool:
+    """Without a word on it, the format says 2x2, but some writers mean none. Their uncompressed data shows that."""
+    if page.photometric != PHOTOMETRIC.YCBCR:
+        return False
+    if page.subsampling is None:
+        return page.compression != COMPRESSION.NONE or sum(page.databytecounts) < page.nbytes
+    return tuple(page.subsampling) != (1, 1)
 
 
 def spare_channels(page: TiffPage) -> int:
@@ -52,6 +66,10 @@ def spare_channels(page: TiffPage) -> int:
 
 def shown(samples: Array, page: TiffPage) -> Array:
     """(h, w, samples) as gray or RGB of 8 or 16 bits, with any alpha last."""
+    if page.photometric == PHOTOMETRIC.YCBCR:
+        return _from_ycbcr(samples, page)
+    if page.photometric == PHOTOMETRIC.CIELAB:
+        return np.asarray(Image.frombytes("LAB", samples.shape[1::-1], samples.tobytes()).convert("RGB"))
     levels = _widened(samples, page.bitspersample)
     colour, white = levels[:, :, : COLOUR_CHANNELS[page.photometric]], np.iinfo(levels.dtype).max
     if page.photometric == PHOTOMETRIC.PALETTE:
@@ -75,6 +93,20 @@ def _alpha_channel(page: TiffPage) -> int | None:
     # OpenCV, for one, does not declare its alpha.
     kinds = page.extrasamples or (EXTRASAMPLE.UNASSALPHA,) * (page.samplesperpixel == first + 1)
     return next((first + i for i, kind in enumerate(kinds) if kind != EXTRASAMPLE.UNSPECIFIED), None)
+
+
+def _from_ycbcr(samples: Array, page: TiffPage) -> Array:
+    """As section 21 of the TIFF specification has it."""
+
+    def ratios(tag: str, usual: tuple[float, ...]) -> Array:
+        stored = page.tags.valueof(tag)
+        return np.array(usual if stored is None else np.divide(stored[::2], stored[1::2]), np.float32)
+
+    red, green, blue = ratios("YCbCrCoefficients", (0.299, 0.587, 0.114))
+    black, white = ratios("ReferenceBlackWhite", (0, 255, 128, 255, 128, 255)).reshape(3, 2).T
+    y, cb, cr = np.moveaxis((samples - black) * (np.array([255, 127, 127], np.float32) / (white - black)), 2, 0)
+    r, b = y + cr * (2 - 2 * red), y + cb * (2 - 2 * blue)
+    return whole_levels(np.dstack([r, (y - red * r - blue * b) / green, b]), np.dtype(np.uint8))
 
 
 def _widened(samples: Array, bits: int) -> Array:
