@@ -11,7 +11,6 @@ import shutil
 import stat
 import tempfile
 import threading
-import uuid
 from collections.abc import Callable, Iterable, Iterator
 from contextvars import ContextVar
 from dataclasses import dataclass
@@ -75,7 +74,7 @@ def atomic_write(path: Path) -> Iterator[BinaryIO]:
                     shutil.copyfileobj(whole, pipe)
             return
         target = _behind_link(path)
-        draft = Draft(target.with_name(f"{_draft_prefix(target)}.{uuid.uuid4().hex}.part"), path)
+        draft = Draft(target.with_name(f"{_draft_prefix(target)}.{os.urandom(16).hex()}.part"), path)
         try:
             if old is None:
                 path.parent.mkdir(parents=True, exist_ok=True)
@@ -141,19 +140,27 @@ def check_writable(path: Path) -> os.stat_result | None:
         try:
             old = path.stat()
         except FileNotFoundError:
-            folder = next(parent for parent in _behind_link(path).absolute().parents if parent.exists())
-            # Only a folder that exists can say that a name is too long for it.
-            for name in path.parts[-len(path.absolute().parts) + len(folder.parts) :]:
-                with contextlib.suppress(FileNotFoundError):
-                    (folder / name).lstat()
-            if not os.access(folder, os.W_OK):
-                raise PermissionError(errno.EACCES, f"the folder {folder} is read-only") from None
+            _check_creatable(_behind_link(path))
             return None
         if stat.S_ISDIR(old.st_mode):
             raise IsADirectoryError(errno.EISDIR, "it is a folder")
         if not os.access(path, os.W_OK):
             raise PermissionError(errno.EACCES, "it is read-only")
         return old
+
+
+def _check_creatable(path: Path) -> None:
+    if os.access(path.parent, os.W_OK):
+        return
+    folder = next(parent for parent in path.parents if os.path.lexists(parent))
+    if not folder.exists():
+        raise FileNotFoundError(errno.ENOENT, f"{folder} is a link to a folder that is missing")
+    if not os.access(folder, os.W_OK):
+        raise PermissionError(errno.EACCES, f"the folder {folder} is read-only")
+    # Only a folder that exists can say that a name is too long for it.
+    for name in path.relative_to(folder).parts:
+        with contextlib.suppress(FileNotFoundError):
+            (folder / name).lstat()
 
 
 @contextlib.contextmanager

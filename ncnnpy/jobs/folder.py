@@ -21,6 +21,7 @@ from ncnnpy.jobs.resume.stamps import Stamps
 from ncnnpy.jobs.search import Search
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.jobs.work import Finish, Order, Outcome, Pending, ahead
+from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.task_runner import TaskRunner
 
@@ -67,6 +68,8 @@ class FileJob:
         elif destination:
             places = Stamps(self.fingerprint, destination.path.parent).places
             self.items = list({places(item)[0]: item for item in self.items}.values())
+        if destination and destination.suffix in FORMATS:
+            self._refuse_undrawable(destination.path)
         if not (self.keep_existing and self._record):
             inputs = (file for item in self.items for file in item.files)
             refuse_replacing(self._targets(), itertools.chain(self.spec.files(self.predictor.settings.given), inputs))
@@ -123,6 +126,15 @@ class FileJob:
             return outcome
 
         return workforce.submit(Order(item.source, target, is_recorded=True, quality=self.spec.quality), publish)
+
+    def _refuse_undrawable(self, path: Path) -> None:
+        if not any(item.is_picture or item.blobs for item in self.items):
+            raise InputError(f"cannot write {path}: arrays give no picture to draw on; write a .npz")
+        if (task := self.task_for(self.items[0])) and task in (TaskName.RAW, TaskName.EMBED):
+            self.predictor.settings.state()
+            raise InputError(
+                f"cannot write {path}: {task.value} outputs cannot be drawn; name a --task, or write a .npz"
+            )
 
     def _spare_originals(self, record: Record) -> None:
         """Inside an input folder, only a job's own outputs may be replaced. Those are not taken for inputs."""

@@ -42,12 +42,13 @@ class Item:
 
     @property
     def is_picture(self) -> bool:
-        return all(file.suffix.lower() not in ARRAY_SUFFIXES for file in self.files)
+        names = map(str, self.blobs.values()) if self.blobs else [self.name]
+        return not any(name.lower().endswith(ARRAY_SUFFIXES) for name in names)
 
     def mirrored(self, suffix: str) -> str:
         """The name of its output within a folder."""
-        *folders, last = self.files[0].absolute().parts[-self.depth :]
-        return "/".join([*folders, Path(last).stem + suffix])
+        file = self.files[0]
+        return "/".join([*file.parts[-self.depth : -1], file.stem + suffix])
 
 
 def typed_items(inputs: Sequence[str]) -> list[Item]:

@@ -23,6 +23,7 @@ class Search:
     def __init__(self, recursive: bool = False, output: Path | None = None) -> None:
         self._recursive, self._output = recursive, output and real_path(output)
         self._roots: set[Path] = set()
+        self._homes: set[Path] = set()
         self._passed: dict[str, dict[Path, None]] = {}
         self.failures: list[str] = []
         """A message for each folder that could not be read."""
@@ -35,6 +36,7 @@ class Search:
             path = Path(item.name)
             if item.blobs or not (is_folder(path) or is_pattern(item.name)):
                 items.append(item)
+                self._homes.update(file.parent for file in item.files)
                 continue
             if is_folder(path):
                 root, files = path, self._pictures_in(path)
@@ -51,9 +53,11 @@ class Search:
         return items
 
     def covers(self, folder: Path) -> bool:
-        """Whether `folder` is an input folder, or lies inside one."""
-        real = real_path(folder)
-        return not self._roots.isdisjoint([real, *real.parents])
+        """Whether `folder` is an input folder or lies inside one. A typed file's folder is one too."""
+        real, homes = real_path(folder), set(map(real_path, self._homes))
+        # But `photo.jpg -o out` is the usual way to name a place for outputs.
+        homes_away = homes - {real_path(Path())}
+        return real in homes or any(x in self._roots or x in homes_away for x in (real, *real.parents))
 
     def pass_over(self, path: Path, reason: str) -> None:
         self._passed.setdefault(reason, {})[path] = None

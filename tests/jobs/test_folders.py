@@ -53,6 +53,9 @@ def test_results_below_the_inputs_are_not_taken_for_inputs():
         (["in", "-o", "out.doc"], ".npz, .jsonl"),
         (["in", "-o", "out.npz"], "name a folder"),
         (["in/a.png", "more/A.jpg", "-o", "out"], "both"),
+        (["in", "-o", "out", "--format", "png", "--task", "embed"], "out: embed outputs cannot be drawn"),
+        (["x.npy", "-o", "out.png"], "no picture to draw on"),
+        (["in", "-o", "unmounted"], "link to a folder that is missing"),
         (["in", "-o", "plain"], "not a folder"),
         (["in/sub/../a.png", "-o", "in/a.png"], "is an input"),
         (["in", "-o", "in"], "is an input"),
@@ -68,6 +71,7 @@ def test_results_below_the_inputs_are_not_taken_for_inputs():
 )
 def test_a_refusal_names_the_cause_and_leaves_nothing(arguments, words):
     Path("plain").touch()
+    Path("unmounted").symlink_to("drive/photos")
     before = set(Path().rglob("*"))
     assert words in run(UPSCALER, *arguments, status=1).stderr
     assert set(Path().rglob("*")) == before

@@ -16,11 +16,13 @@ from tests.jobs.running import UPSCALER, editions, names, pictures, pixels, run
         ["in", "--overwrite", "-o", "in/best"],
         ["in/**/*.png", "-o", "in/best"],
         ["in", "--recursive", "-o", "shortcut"],
+        ["in/a.png", "-o", "in/best"],
+        ["in/best/a.jpg", "-o", "in/best"],
         ["albums", "--recursive", "-o", "in/best"],
     ],
 )
 def test_an_original_inside_the_input_folder_is_never_replaced(arguments):
-    pictures("in/a.png", "in/best/a.png", "albums/a.png")
+    pictures("in/a.png", "in/best/a.png", "in/best/a.jpg", "albums/a.png")
     Path("shortcut").symlink_to("in/best")
     Path("albums/linked").symlink_to("../in")
     before = editions("in/best")
