@@ -8,7 +8,7 @@ import pytest
 
 import ncnnpy
 from ncnnpy.commands.common.progress import JobBar
-from ncnnpy.runtime.engine import Engine
+from ncnnpy.tasks.task_runner import TaskRunner
 from tests.jobs.running import DIGITS, UPSCALER, assert_same_pictures, names, parsed, pictures, pixels, run
 
 
@@ -89,8 +89,8 @@ def test_mixed_sizes_come_back_in_order_and_as_they_would_alone():
 
 
 def test_a_list_of_devices_shares_the_work(monkeypatch):
-    used, usual = set(), Engine.run
-    monkeypatch.setattr(Engine, "run", lambda engine, *rest: used.add(engine.device.id) or usual(engine, *rest))
+    used, usual = set(), TaskRunner.predict_for
+    monkeypatch.setattr(TaskRunner, "predict_for", lambda x, *rest: used.add(x.net.device.id) or usual(x, *rest))
     run(UPSCALER, "in", "--recursive", "-o", "both", "--device", "cpu,vulkan", "--threads", "1")
     assert used == {"cpu", "vulkan:0"}
     run(UPSCALER, "in", "--recursive", "-o", "one")
