@@ -5,9 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.pictures.fitting import Framing
+from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.resizing import whole_levels
-from ncnnpy.settings.settings import Range, Size
-from ncnnpy.tasks.model_runner import ModelRunner
+from ncnnpy.settings.settings import Fit, Range, Size
+from ncnnpy.tasks.model_runner import ModelRunner, Outputs
 from ncnnpy.tasks.task import finite
 
 CHART_SIDE = 48
@@ -44,14 +46,21 @@ def _guess(runner: ModelRunner, blob: str, size: Size, is_map: bool) -> Ends | R
         return 0.0, 1.0
     if not is_map and runner.endings[blob] == {"TanH"}:
         return -1.0, 1.0
-    outputs = runner.run({runner.input: runner.feed(_chart(size))}, [blob])
-    runner.forget_plans()
+    outputs = _run_on_chart(runner, blob, size)
     if is_map:
         return (0.0, 1.0) if _is_matte(outputs[blob]) else Range.OWN
-    low, high = np.percentile(finite(outputs)[blob], [10, 90])
+    low, high = np.percentile(finite({blob: outputs[blob]})[blob], [10, 90])
     if high > 16:
         return 0.0, 255.0
     return (-1.0, 1.0) if low < -0.3 else (0.0, 1.0)
+
+
+def _run_on_chart(runner: ModelRunner, blob: str, size: Size) -> Outputs:
+    if size == runner.settings.settled.size:  # It can share the pictures' plan.
+        return runner.run({runner.input: runner.shown(Framing.of(Picture(_chart(size)), size, Fit.STRETCH))})
+    outputs = runner.run({runner.input: runner.feed(_chart(size))}, [blob])
+    runner.forget_plans()
+    return outputs
 
 
 def _is_matte(values: Array) -> bool:

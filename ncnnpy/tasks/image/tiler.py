@@ -31,7 +31,7 @@ class Tiler:
         usual = min(device.memory_bytes // 2, MAX_BYTES) if device.kind == "discrete" else MAX_SHARED_BYTES
         value_bytes = SLACK * (4 if runner.net.precision == "fp32" else 2)
         room = (runner.memory or usual) - geometry.weights * value_bytes
-        self._most_pixels = max(room / (geometry.live_values * value_bytes), 1)
+        self._most_pixels = self._estimate = max(room / (geometry.live_values * value_bytes), 1)
         self._tile = runner.settings.given.tile
         self._planned: dict[Size, int] = {}
         self._tilings: dict[Size, Tiling] = {}
@@ -39,35 +39,42 @@ class Tiler:
     def __call__(self, pixels: Array, run: Callable[[Array], Array]) -> Array:
         size = Size(pixels.shape[1], pixels.shape[0])
         least_sides = iter(LEAST_SIDES)
-        tiling = self._tilings.get(size) or self._tiling(size, next(least_sides))
+        # Where tiles change the result, what another picture taught about memory must not choose them.
+        most = self._most_pixels if self._is_seamless else self._estimate
+        tiling = self._tilings.get(size) or self._tiling(size, most, next(least_sides))
         while True:
             self._make_room(tiling.window)
             try:
                 result = run_tiled(pixels, tiling, run, self._runner.progress)
             except (OutOfMemoryError, OverBudgetError) as error:
-                tiling = self._smaller(size, tiling, error)
+                most = self._most_pixels = math.prod(tiling.window) / 2
+                tiling = self._smaller(size, most, tiling, error)
             except ShapeError:
                 least = next((side for side in least_sides if side > min(tiling.window)), None)
                 if least is None:
                     raise
-                tiling = self._tiling(size, least)
+                tiling = self._tiling(size, most, least)
             else:
                 self._tilings = {size: tiling}
                 self._explain(tiling)
                 return result
 
-    def _tiling(self, size: Size, least: int = 1) -> Tiling:
-        """The fewest tiles that fit into memory and are no larger than was asked for."""
+    @property
+    def _is_seamless(self) -> bool:
+        geometry = self._geometry
+        return not geometry.is_global and overlap(geometry) >= geometry.reach - geometry.border
+
+    def _tiling(self, size: Size, most: float, least: int = 1) -> Tiling:
+        """The fewest tiles that have at `most` so many pixels and are no larger than was asked for."""
         tile = self._tile or max(size)
         while True:
             tiling = tiling_for(self._geometry, size, tile, least)
-            if math.prod(tiling.window) <= self._most_pixels or tile <= MIN_TILE:
+            if math.prod(tiling.window) <= most or tile <= MIN_TILE:
                 return tiling
             tile = max(MIN_TILE, tile * 9 // 10)
 
-    def _smaller(self, size: Size, failed: Tiling, error: DeviceError) -> Tiling:
-        self._most_pixels = math.prod(failed.window) / 2
-        tiling = self._tiling(size)
+    def _smaller(self, size: Size, most: float, failed: Tiling, error: DeviceError) -> Tiling:
+        tiling = self._tiling(size, most)
         if math.prod(tiling.window) >= math.prod(failed.window):
             raise DeviceError(f"even a tile of {failed.window} does not fit: {error}") from error
         self._runner.forget_plans()
@@ -94,7 +101,7 @@ class Tiler:
             remark(
                 "the model pools or normalises over its whole input, so tiles differ from one run on the whole picture"
             )
-        elif overlap(geometry) < geometry.reach - geometry.border:
+        elif not self._is_seamless:
             remark(
                 f"the model sees {geometry.reach} pixels far and tiles overlap by {MAX_OVERLAP}: faint seams may show"
             )
