@@ -2,7 +2,11 @@
 
 import gc
 import os
+from pathlib import Path
 
+import numpy as np
+
+import ncnnpy
 from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.vk.api import create, struct
 from tests.gpu import networks
@@ -11,6 +15,7 @@ from tests.gpu.scheduling import with_tile
 from tests.wheel import assert_close
 from tools.build_shaders import SHADERS
 
+SHAPES = Path(__file__).parents[2] / "models/shapes"
 MISTAKE = "A mistake on purpose:"
 DIRECT, STAGED = Tile("tiled", 2, 1, 4, 4, 4, 0), Tile("staged", 4, 1, 16, 8, 1, 2)
 WINOGRAD = Tile("winograd", 4, 1, 2, 2, 16, 1)
@@ -33,6 +38,12 @@ def run_every_shader():
         shaders |= {
             x.shader for x in net._engine.segment(network.feed, network.outputs).program.linked.schedule.dispatches
         }
+    with ncnnpy.Predictor(SHAPES, device="vulkan") as predict:
+        assert predict(SHAPES / "input.png").boxes
+        segments = predict.net._engine.planner.segments.values()
+        shaders |= {x.shader for segment in segments for x in segment.program.linked.schedule.dispatches}
+    out = net.run(network.feed, network.outputs, on_device=True)
+    assert all(np.isfinite(x).all() for x in map(np.asarray, out.values()))
     if net._engine.planner.backend.target.fragments:
         shaders.add("probe")
     device = net._engine.planner.backend._context.device

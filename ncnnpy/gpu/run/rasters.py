@@ -14,7 +14,7 @@ from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.layout import round_up
 from ncnnpy.raster import Shot
 
-_HEADER = struct.Struct("22i17f4x")
+_HEADER = struct.Struct("23i17f")
 """The fields of the shader's `Header`, in order."""
 _ALIGNMENT = 64
 _MOST_WASTE = 1.5
@@ -58,6 +58,7 @@ def _header(shot: Shot, channels: Sequence[tuple[int, ...]]) -> bytes:
     return _HEADER.pack(
         *(number for field in zip(*channels, strict=True) for number in field),
         raster.planes[0].itemsize,
+        viewport.antialias,
         *raster.size,
         *viewport.inner,
         *viewport.corner,
