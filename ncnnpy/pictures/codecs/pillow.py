@@ -14,7 +14,7 @@ from ncnnpy.errors import InputError
 from ncnnpy.pictures.codecs.stored import Stored
 from ncnnpy.pictures.metadata import Metadata, encoded, lasting_tags, plausible, resolution
 
-_GRAY_STEPS = {"L;2": 85, "L;4": 17}
+_WHITE_LEVELS = {"1": 1, "L;2": 3, "L;4": 15}
 
 
 def file_pixels(image: ImageFile.ImageFile, file: IO[bytes]) -> Array:
@@ -25,9 +25,9 @@ def file_pixels(image: ImageFile.ImageFile, file: IO[bytes]) -> Array:
         return unpacked(image, "RGBA").view(">u2").astype(np.uint16)
     if layout in ("RGB;16B", "RGBA;16B"):
         return keyed(deep_samples(image, file), image.info.get("transparency"))
-    if layout in _GRAY_STEPS and "transparency" in image.info:
-        # Pillow scales the levels to 8 bits, but not the one that is clear.
-        image.info["transparency"] *= _GRAY_STEPS[layout]
+    if (white := _WHITE_LEVELS.get(layout)) and "transparency" in image.info:
+        # Pillow scales the levels to 8 bits, but not always the one that is clear.
+        image.info["transparency"] = (image.info["transparency"] & white) * (255 // white)
     return pixels_of(image)
 
 

@@ -24,9 +24,10 @@ from ncnnpy.pictures.metadata import Metadata, encoded, lasting_tags, resolution
 
 _EXTRA = 'pip install "ncnnpy[tiff]"'
 _JPEG = {COMPRESSION.JPEG, COMPRESSION.OJPEG}
+_FAX = {2, 3, 4}  # Their names differ between versions of tifffile.
 # What tifffile decodes without that extra, which is imagecodecs, and what Pillow decodes.
 _BUILT_IN = {COMPRESSION[name] for name in ("NONE", "ADOBE_DEFLATE", "DEFLATE", "PACKBITS", "LZMA")}
-_LIBTIFF = _BUILT_IN | _JPEG | {COMPRESSION[name] for name in ("LZW", "ZSTD", "CCITTRLE", "CCITTFAX3", "CCITTFAX4")}
+_LIBTIFF = _BUILT_IN | _JPEG | _FAX | {COMPRESSION.LZW, COMPRESSION.ZSTD}
 
 
 def read_tiff(file: IO[bytes], name: str) -> Stored:
