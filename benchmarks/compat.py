@@ -13,6 +13,7 @@ from harness import MODEL_HELP, Benchmark, Subject, random_feeds
 
 import ncnnpy
 from ncnnpy.arrays import Array
+from ncnnpy.settings.settings import PARSERS
 
 PROGRAM = """
 import sys
@@ -21,18 +22,38 @@ import time
 import ncnn
 import numpy as np
 
-param, weights, inputs, results, seconds = sys.argv[1:]
+param, weights, inputs, results, seconds, letterbox = sys.argv[1:]
 feed = dict(np.load(inputs))
+frames = list(feed.pop("(frames)", ()))
 assert ncnn.get_gpu_count(), "there is no Vulkan device"
+
+def from_frame(channels, h, w):
+    frames.reverse()  # Two take turns, so that neither stays in the cache.
+    height, width, _ = frames[0].shape
+    scale = min(w / width, h / height)
+    inner_w, inner_h = (round(width * scale), round(height * scale)) if letterbox == "True" else (w, h)
+    kind = ncnn.Mat.PixelType.PIXEL_BGR2GRAY if channels == 1 else ncnn.Mat.PixelType.PIXEL_BGR2RGB
+    mat = ncnn.Mat.from_pixels_resize(frames[0], kind, width, height, inner_w, inner_h)
+    if letterbox == "True":
+        mat = ncnn.copy_make_border(mat, 0, h - inner_h, 0, w - inner_w, ncnn.BorderType.BORDER_CONSTANT, 114.0)
+    mat.substract_mean_normalize([123.7, 116.3, 103.5][:channels], [0.0171, 0.0175, 0.0174][:channels])
+    return mat
+
+# The wheel is at its fastest with pooled allocators, which must outlive the net.
+device = ncnn.get_gpu_device(ncnn.get_default_gpu_index())
+pools = ncnn.VkBlobAllocator(device), ncnn.VkStagingAllocator(device), ncnn.PoolAllocator()
 
 with ncnn.Net() as net:
     net.opt.use_vulkan_compute = True
+    net.opt.blob_vkallocator = net.opt.workspace_vkallocator = pools[0]
+    net.opt.staging_vkallocator, net.opt.blob_allocator = pools[1:]
     assert net.load_param(param) == 0 and net.load_model(weights) == 0
 
     def infer():
         with net.create_extractor() as extractor:
-            for name, array in feed.items():
-                extractor.input(name, ncnn.Mat(array))
+            mats = {name: from_frame(*array.shape) if frames else ncnn.Mat(array) for name, array in feed.items()}
+            for name, mat in mats.items():
+                extractor.input(name, mat)
             answers = [extractor.extract(name) for name in net.output_names()]
         assert all(code == 0 for code, _ in answers)
         return [mat.numpy() for _, mat in answers]
@@ -48,11 +69,11 @@ with ncnn.Net() as net:
 """
 
 
-def run_program(launcher: list[str], subject: Subject, folder: Path, seconds: float) -> tuple[float, Array]:
+def run_program(launcher: list[str], subject: Subject, folder: Path, *settings: object) -> tuple[float, Array]:
     """The median time of a run in milliseconds, and all of its output values."""
     results = folder / "results.npz"
     results.unlink(missing_ok=True)
-    arguments = [folder / "program.py", subject.param, subject.weights, folder / "inputs.npz", results, seconds]
+    arguments = [folder / "program.py", subject.param, subject.weights, folder / "inputs.npz", results, *settings]
     done = subprocess.run([sys.executable, *launcher, *map(str, arguments)], capture_output=True, text=True)
     if not results.exists():  # the exit status will not do: the wheel may crash as the interpreter ends
         raise ncnnpy.Error(f"the program failed {'through compat' if launcher else 'on the wheel'}:\n{done.stderr}")
@@ -65,14 +86,20 @@ def run_program(launcher: list[str], subject: Subject, folder: Path, seconds: fl
 @click.command(cls=Benchmark, help=__doc__, epilog=MODEL_HELP)
 @click.argument("model")
 @click.option("--seconds", default=0.5, show_default=True, type=click.FloatRange(0), help="The span of each timing.")
-def main(model: str, seconds: float) -> None:
+@click.option("--frame", metavar="WxH", help="Start from a frame of this size: resize, normalise and extract.")
+@click.option("--letterbox", is_flag=True, help="Keep the frame's shape, and add a border.")
+def main(model: str, seconds: float, frame: str | None, letterbox: bool) -> None:
     with tempfile.TemporaryDirectory() as scratch:
         folder = Path(scratch)
         subject = Subject.parse(model).with_bin(folder)
-        np.savez(folder / "inputs.npz", **random_feeds(subject.shapes(subject.load("cpu", "fp32")), 1)[0])
+        feed = random_feeds(subject.shapes(subject.load("cpu", "fp32")), 1)[0]
+        if frame:
+            width, height = PARSERS["size"](frame)
+            feed["(frames)"] = np.random.default_rng(0).integers(0, 256, (2, height, width, 3), np.uint8)
+        np.savez(folder / "inputs.npz", **feed)
         (folder / "program.py").write_text(PROGRAM)
-        wheel_ms, expected = run_program([], subject, folder, seconds)
-        compat_ms, got = run_program(["-m", "ncnnpy.compat"], subject, folder, seconds)
+        wheel_ms, expected = run_program([], subject, folder, seconds, letterbox)
+        compat_ms, got = run_program(["-m", "ncnnpy.compat"], subject, folder, seconds, letterbox)
     difference = np.linalg.norm(got - expected) / np.linalg.norm(expected)
     click.echo(
         f"{subject.name}: wheel {wheel_ms:.3f} ms, compat {compat_ms:.3f} ms, {wheel_ms / compat_ms:.2f}x; "

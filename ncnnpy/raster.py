@@ -55,6 +55,10 @@ class Viewport(NamedTuple):
     """Whether the bilinear filter widens as it shrinks, like Pillow's. OpenCV's and ncnn's keep to four pixels."""
     fill: int | None = None
     """The level around the picture. Without one, its edges repeat."""
+    taps: Array | None = None
+    """With these, it is resized in ncnn's fixed point, and its colours are converted last and rounded down. They are
+    four int32 for each column of `inner`, then for each row: its two neighbours, and their weights in 2048ths.
+    """
 
 
 class Shot(NamedTuple):

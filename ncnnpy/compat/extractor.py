@@ -7,7 +7,8 @@ from typing import Any
 
 from ncnnpy.arrays import Array
 from ncnnpy.compat.loaded import LoadedModel
-from ncnnpy.compat.mat import Mat, hold, unwrap, wrap
+from ncnnpy.compat.mat import Mat, held_by, hold, unwrap, wrap
+from ncnnpy.compat.pending import Pending, array_of
 from ncnnpy.compat.status import OK, failure
 from ncnnpy.errors import Error
 
@@ -22,7 +23,7 @@ class Extractor:
         if loaded is None:
             raise TypeError("No constructor: an Extractor comes from Net.create_extractor")
         self._loaded = loaded
-        self._feed: dict[str, Array] = {}
+        self._feed: dict[str, Array | Pending] = {}
         self._results: dict[str, Array] = {}
         self._used: LoadedModel | None = None
 
@@ -47,7 +48,7 @@ class Extractor:
         except Error as error:
             return failure(error)
         self._forget()
-        self._feed[blob] = unwrap(mat)
+        self._feed[blob] = held_by(mat)
         return OK
 
     def extract(self, blob_name: str | int, feat: Mat | int | None = None, type: int = 0) -> Any:  # noqa: A002
@@ -65,7 +66,7 @@ class Extractor:
         loaded = self._used = self._loaded()
         blob = loaded.name(blob_name, "output")
         if blob in self._feed:
-            return self._feed[blob].copy()
+            return array_of(self._feed[blob]).copy()
         if blob in self._asked:
             loaded.asked_twice.add(blob)
         if blob not in self._results:

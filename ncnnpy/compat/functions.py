@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.compat.builtin import Builtin
-from ncnnpy.compat.mat import Mat, hold, unwrap, wrap
+from ncnnpy.compat.mat import Mat, held_by, hold, unwrap, wrap
+from ncnnpy.compat.pending import Pending
 from ncnnpy.compat.settings import to_param_dict
 from ncnnpy.compat.status import note
 from ncnnpy.errors import InputError
@@ -36,7 +37,7 @@ def _with_dst(function: Callable[..., Mat]) -> Callable[..., Any]:
             result = Mat()
         if dst is None:
             return result
-        hold(dst, unwrap(result))
+        hold(dst, held_by(result))
         return None
 
     return either
@@ -61,6 +62,10 @@ def copy_make_border(
     opt: object = None,
 ) -> Mat:
     margins = _margins(src, top, bottom, left, right)
+    if isinstance(held := held_by(src), Pending) and type in list(BorderType):
+        fill = v if type == BorderType.BORDER_CONSTANT else None
+        if bordered := held.bordered((top, bottom, left, right), fill):
+            return wrap(bordered)
     if type == BorderType.BORDER_CONSTANT:
         return wrap(np.pad(unwrap(src), margins, constant_values=v))
     if type not in _PAD_MODES:

@@ -6,13 +6,19 @@ from collections import deque
 from collections.abc import Collection, Mapping
 
 from ncnnpy.arrays import Array
+from ncnnpy.compat.pending import Pending, Recipe, array_of
 from ncnnpy.compat.runs import open_net, run_samples
 from ncnnpy.errors import Error
+from ncnnpy.gpu.run.rasters import most_bytes
 from ncnnpy.layers.builtin.plumbing import Input
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
+from ncnnpy.net import engine_of
+from ncnnpy.runtime.feeds import Sampled
 
 _REMEMBERED_EXTRACTORS = 4
+_MOST_RECIPES = 4
+"""A mean and a norm are compiled into a plan, so those of a program that keeps changing them are left to the host."""
 
 
 class LoadedModel:
@@ -28,6 +34,7 @@ class LoadedModel:
         """The blobs that some extractor has given out more than once."""
         self._model = model
         self._asked: dict[tuple[str, ...], deque[Collection[str]]] = {}
+        self._recipes: set[Recipe] = set()
 
     def name(self, blob: str | int, role: str) -> str:
         """The name of a blob that is given by name or by index. Raises InputError."""
@@ -38,8 +45,9 @@ class LoadedModel:
     def learn(self, fed: Collection[str], asked: Collection[str]) -> None:
         self._asked.setdefault(tuple(fed), deque(maxlen=_REMEMBERED_EXTRACTORS)).append(asked)
 
-    def run(self, feed: Mapping[str, Array], blob: str, known: Collection[str]) -> dict[str, Array]:
+    def run(self, given: Mapping[str, Array | Pending], blob: str, known: Collection[str]) -> dict[str, Array]:
         """`blob`, and those that are likely to be asked for next and are not `known` yet."""
+        feed = {name: self._fed(values) for name, values in given.items()}
         likely = set[str]().union(*self._asked.get(tuple(feed), ()))
         if blob not in likely:
             likely |= self._outputs_beside(blob, feed)
@@ -47,9 +55,19 @@ class LoadedModel:
         try:
             return run_samples(self.net, feed, wanted)
         except Error:
-            if len(wanted) == 1:
+            if len(wanted) == 1 and all(feed[name] is values for name, values in given.items()):
                 raise
-            return run_samples(self.net, feed, [blob])  # the fault may lie in a part of the model that nobody asked for
+            # The fault may lie in a part of the model that nobody asked for. And only an array can lose an axis of 1.
+            return run_samples(self.net, {name: array_of(values) for name, values in given.items()}, [blob])
+
+    def _fed(self, values: Array | Pending) -> Array | list[Sampled]:
+        room = engine_of(self.net).planner.backend.picture_bytes
+        if room and isinstance(values, Pending) and (sampled := values.sampled()) and most_bytes(sampled.shot) <= room:
+            if len(self._recipes) < _MOST_RECIPES:
+                self._recipes.add((sampled.mean, sampled.norm))
+            if (sampled.mean, sampled.norm) in self._recipes:
+                return [sampled]
+        return array_of(values)
 
     def _outputs_beside(self, blob: str, fed: Collection[str]) -> set[str]:
         """The outputs that lack no more inputs than `blob` does."""

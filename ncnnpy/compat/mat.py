@@ -12,6 +12,7 @@ from ncnnpy.arrays import Array
 from ncnnpy.compat import pixels
 from ncnnpy.compat.buffers import Exporter
 from ncnnpy.compat.overloads import after_stride, shape_of
+from ncnnpy.compat.pending import Pending, array_of
 from ncnnpy.compat.status import note
 from ncnnpy.errors import InputError
 
@@ -28,7 +29,7 @@ def _pixel_reader(region: tuple[str, ...], target: tuple[str, ...]) -> Callable[
         stride, numbers = after_stride((*region, *target), rest, named)
         cut, size = tuple(numbers[: len(region)]), tuple(numbers[len(region) :])
         try:
-            return wrap(pixels.to_planes(array, int(type), (w, h), stride, cut, size)[None])
+            return wrap(Pending(pixels.read_pixels(array, int(type), (w, h), stride, cut, size)))
         except InputError as error:
             note(error)
             return Mat()
@@ -43,7 +44,7 @@ class Mat(Exporter):
     elempack = 1
     allocator = None
 
-    _batch: Array = _EMPTY
+    _held: Array | Pending = _EMPTY
     """The values, with the batch as their first axis."""
     _aligned = True
     """Whether ncnn would start each channel at a multiple of 16 bytes. Only `cstep` and indexing show that here."""
@@ -51,10 +52,10 @@ class Mat(Exporter):
     def __init__(self, *given: Any, batch_index: int = _NO_BATCH, **named: Any) -> None:
         source = given[0] if given else named.get("array", named.get("m"))
         if isinstance(source, Mat):
-            self._batch, self._aligned = source._batch, source._aligned  # noqa: SLF001 (another Mat)
+            self._held, self._aligned = source._held, source._aligned  # noqa: SLF001 (another Mat)
         elif source is not None and not isinstance(source, (tuple, int, np.integer)):
             axis = given[1] if len(given) > 1 else batch_index
-            self._batch, self._aligned = _import(source, axis), axis != _NO_BATCH
+            self._held, self._aligned = _import(source, axis), axis != _NO_BATCH
         elif given or named:
             self.create(*given, **named)
 
@@ -64,12 +65,20 @@ class Mat(Exporter):
     from_pixels_roi_resize = staticmethod(_pixel_reader(_REGION, _TARGET))
 
     @property
+    def _batch(self) -> Array:
+        return array_of(self._held)
+
+    @property
+    def _itemsize(self) -> int:
+        return 4 if isinstance(self._held, Pending) else self._held.itemsize
+
+    @property
     def dims(self) -> int:
-        return self._batch.ndim - 1 if self._batch.size else 0
+        return 0 if self.empty() else len(self._held.shape) - 1
 
     @property
     def n(self) -> int:
-        return len(self._batch)
+        return int(self._held.shape[0])
 
     @property
     def w(self) -> int:
@@ -88,16 +97,16 @@ class Mat(Exporter):
         return self._length(1, from_dims=3)
 
     def _length(self, axis: int, from_dims: int) -> int:
-        return self._batch.shape[axis] if self.dims >= from_dims else min(self.dims, 1)
+        return self._held.shape[axis] if self.dims >= from_dims else min(self.dims, 1)
 
     @property
     def elemsize(self) -> int:
-        return self._batch.itemsize if self._batch.size else 0
+        return 0 if self.empty() else self._itemsize
 
     @property
     def cstep(self) -> int:
         size = self.w * self.h * self.d
-        return size + -size % (16 // self._batch.itemsize) if self._aligned else size
+        return size + -size % (16 // self._itemsize) if self._aligned else size
 
     def elembits(self) -> int:
         return self.elemsize * 8
@@ -106,10 +115,10 @@ class Mat(Exporter):
         return self.cstep * self.c
 
     def empty(self) -> bool:
-        return not self._batch.size
+        return 0 in self._held.shape
 
     def shape(self) -> Mat:
-        return wrap(np.broadcast_to(np.float32(0), self._batch.shape))
+        return wrap(np.broadcast_to(np.float32(0), self._held.shape))
 
     def __len__(self) -> int:
         return self.w
@@ -123,7 +132,7 @@ class Mat(Exporter):
             if np.dtype(format).itemsize != self.elemsize:
                 raise RuntimeError(f"the format {format!r} does not fit elements of {self.elemsize} bytes")
             # This is how a program fills a Mat with indices, and the network must then be fed them as such.
-            self._batch = self._batch.view(format)
+            self._held = self._batch.view(format)
         values = self._batch if format else self._batch.view(_DTYPES[self._batch.itemsize])
         return values[0] if batch_index == _NO_BATCH else np.moveaxis(values, 0, batch_index).copy()
 
@@ -161,7 +170,7 @@ class Mat(Exporter):
         hold(self, np.zeros((n if isinstance(n, int) else m.n, *m._batch.shape[1:]), _DTYPES[m._batch.itemsize]))
 
     def clone(self, allocator: object = None) -> Mat:
-        return wrap(self._batch.copy())
+        return wrap(self._held.copy())
 
     def clone_from(self, mat: Mat, allocator: object = None) -> None:
         hold(self, mat._batch.copy())
@@ -170,7 +179,7 @@ class Mat(Exporter):
         hold(self, _EMPTY)
 
     def fill(self, v: float) -> None:
-        self._batch = self._batch.view(_DTYPES[self._batch.itemsize])
+        self._held = self._batch.view(_DTYPES[self._batch.itemsize])
         self._batch[...] = v
 
     def reshape(self, *sizes: Any, **named: Any) -> Mat:
@@ -209,38 +218,41 @@ class Mat(Exporter):
 
     def substract_mean_normalize(self, mean: Sequence[float], norm: Sequence[float]) -> None:
         """`(value - mean) * norm` in place, with one of each for each channel. Either may be empty."""
-        if self._batch.size and self._batch.dtype != np.float32:
-            raise RuntimeError(f"only a Mat of float32 can be normalised, not one of {self._batch.dtype}")
+        held = self._held
+        if not isinstance(held, Pending) and held.size and held.dtype != np.float32:
+            raise RuntimeError(f"only a Mat of float32 can be normalised, not one of {held.dtype}")
         if any(0 < len(values) < self.c for values in (mean, norm)):
             raise RuntimeError(f"a Mat of {self.c} channels needs as many means and norms, or none")
-        for c in range(self.c):
-            values = self._batch[:, c] if self.dims > 2 else self._batch
-            shift, scale = np.float32(-mean[c] if len(mean) else 0), np.float32(norm[c] if len(norm) else 1)
-            if shift and scale != 1:  # ncnn rounds once, in a fused multiply-add
-                np.add(np.multiply(values, scale, dtype=np.float64), shift * scale, out=values)
-            elif shift:
-                values += shift
-            else:
-                values *= scale
+        means = tuple(float(mean[c]) if len(mean) else 0.0 for c in range(self.c))
+        norms = tuple(float(norm[c]) if len(norm) else 1.0 for c in range(self.c))
+        if isinstance(held, Pending) and held.holds_levels:
+            held.recipe = means, norms
+        elif not self.empty():
+            pixels.normalise(self._batch if self.dims > 2 else self._batch[:, None], means, norms)
 
 
-def wrap(batch: Array, aligned: bool = True) -> Mat:
+def wrap(batch: Array | Pending, aligned: bool = True) -> Mat:
     """A Mat on the memory of an array whose first axis is the batch."""
     mat = Mat.__new__(Mat)
     hold(mat, batch, aligned)
     return mat
 
 
-def hold(mat: Mat, batch: Array, aligned: bool = True) -> None:
+def hold(mat: Mat, batch: Array | Pending, aligned: bool = True) -> None:
     """Make `mat` a handle on other values. A Mat has only ncnn's members, so this and `unwrap` are functions."""
-    mat._batch, mat._aligned = batch, aligned  # noqa: SLF001
+    mat._held, mat._aligned = batch, aligned  # noqa: SLF001
 
 
 def unwrap(mat: Mat) -> Array:
     """The values that a Mat was given, with the batch as their first axis."""
+    return array_of(held_by(mat))
+
+
+def held_by(mat: Mat) -> Array | Pending:
+    """As `unwrap`, but a picture is left pending."""
     if not isinstance(mat, Mat):
         raise TypeError(f"expected an ncnn.Mat, not {type(mat).__name__}")
-    return mat._batch  # noqa: SLF001
+    return mat._held  # noqa: SLF001
 
 
 def _cut(array: Array, start: int, count: int) -> Array:

@@ -2,21 +2,24 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from enum import IntEnum
-from typing import Any
+from functools import cache, lru_cache
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
+from ncnnpy.raster import Matrix
 
 _CHANNELS = {1: "RGB", 2: "BGR", 3: "Y", 4: "RGBA", 5: "BGRA"}
 _GRAY_WEIGHTS = {"R": 77, "G": 150, "B": 29}
 """In 256ths."""
 _ONE = 1 << 11
 """A whole weight in resizing."""
-_BAND_ROWS = 16
-"""Few enough that the work on them stays in the cache."""
+_BAND_VALUES = 1 << 16
+"""The host resizes this many at a time: few enough that the work on them stays in the cache."""
 
 
 class PixelType(IntEnum):
@@ -52,15 +55,46 @@ class PixelType(IntEnum):
     PIXEL_BGRA2RGBA = PIXEL_BGRA | PIXEL_RGBA << 16
 
 
-def to_planes(
+class Resizing(NamedTuple):
+    """A picture and the size and channels that it is to get."""
+
+    rows: Array
+    """A copy of the rows that are needed, as (h, w, c), since the program may fill its buffer again."""
+    taps: Array
+    """For each column of the result, then each row: its two neighbours in `rows`, and their weights."""
+    size: tuple[int, int]
+    have: str
+    want: str
+    """The channels, as letters."""
+    has_all_rows: bool
+
+    @property
+    def colours(self) -> Matrix:
+        """From the first three channels to those that are wanted, which cannot include alpha."""
+        return _colours(self.have, self.want)
+
+    def planes(self) -> Array:
+        """The (c, h, w) floats."""
+        if self.rows.shape[1::-1] == self.size and self.has_all_rows:
+            levels = self.rows.transpose(2, 0, 1)
+        else:
+            levels = _resize(self.rows, self.taps[: self.size[0]].T, self.taps[self.size[0] :].T)
+        channels = dict(zip(self.have, levels, strict=True))
+        planes = np.empty((len(self.want), *self.size[::-1]), np.float32)
+        for plane, name in zip(planes, self.want, strict=True):
+            plane[...] = _channel(channels, name)
+        return planes
+
+
+def read_pixels(
     buffer: Any,
     kind: int,
     size: tuple[int, int],
     stride: int | None,
     region: tuple[int, ...] = (),
     target: tuple[int, ...] = (),
-) -> Array:
-    """The (c, h, w) floats of a picture's `region` (x, y, w, h), resized to `target`. Sizes are (w, h)."""
+) -> Resizing:
+    """A picture's `region` (x, y, w, h), to be resized to `target`. Sizes are (w, h)."""
     have, want = _CHANNELS.get(kind & 0xFFFF), _CHANNELS.get(kind >> 16 or kind)
     if not have or not want:
         raise InputError(f"{kind} is not a pixel type")
@@ -72,13 +106,22 @@ def to_planes(
         if min(x, y) < 0 or min(w, h) < 1 or x + w > size[0] or y + h > size[1]:
             raise InputError(f"the region of {w}x{h} at ({x}, {y}) is not inside the picture of {size[0]}x{size[1]}")
         picture = picture[y : y + h, x : x + w]
-    if target and picture.shape[1::-1] != target:
-        picture = _resize(picture, *target)
-    channels = dict(zip(have, picture.transpose(2, 0, 1), strict=True))
-    planes = np.empty((len(want), *picture.shape[:2]), np.float32)
-    for plane, name in zip(planes, want, strict=True):
-        plane[...] = _channel(channels, name)
-    return planes
+    height, width, _ = picture.shape
+    w, h = target or (width, height)
+    used, taps = _tables(width, height, w, h)
+    return Resizing(picture[used], taps, (w, h), have, want, has_all_rows=len(used) == height)
+
+
+def normalise(batch: Array, mean: Sequence[float], norm: Sequence[float]) -> None:
+    """`(value - mean) * norm` in place. Axis 1 has the channels."""
+    for values, level, factor in zip(batch.swapaxes(0, 1), mean, norm, strict=True):
+        shift, scale = np.float32(-level), np.float32(factor)
+        if shift and scale != 1:  # ncnn rounds once, in a fused multiply-add
+            np.add(np.multiply(values, scale, dtype=np.float64), shift * scale, out=values)
+        elif shift:
+            values += shift
+        else:
+            values *= scale
 
 
 def _picture(buffer: Any, w: int, h: int, channels: int, stride: int | None) -> Array:
@@ -106,27 +149,51 @@ def _channel(channels: dict[str, Array], name: str) -> Array | int:
     return channels["Y"]
 
 
-def _taps(source: int, target: int) -> tuple[Array, Array]:
-    """For each place along an axis, its two neighbours in the source and their weights: both (2, target)."""
+@cache
+def _colours(have: str, want: str) -> Matrix:
+    stored = "YYY" if have == "Y" else have[:3]
+
+    def factors(name: str) -> tuple[float, ...]:
+        if name == "Y" != have:
+            return tuple(_GRAY_WEIGHTS[colour] / 256 for colour in stored)
+        return tuple(float(i == max(stored.find(name), 0)) for i in range(3))
+
+    return tuple((*factors(name), 0.0) for name in want)
+
+
+@lru_cache(maxsize=64)
+def _tables(width: int, height: int, w: int, h: int) -> tuple[Array, Array]:
+    """The rows that a resizing reads, and its `taps`."""
+    across, down = _taps(width, w), _taps(height, h)
+    used = np.unique(down[:, :2])
+    down[:, :2] = np.searchsorted(used, down[:, :2])
+    return used, np.concatenate([across, down])
+
+
+def _taps(source: int, target: int) -> Array:
     position = ((np.arange(target) + 0.5) * (source / target) - 0.5).astype(np.float32).clip(0, source - 1)
     first = np.minimum(np.floor(position), max(source - 2, 0))
     fraction = position - first
-    neighbours = np.stack([first, np.minimum(first + 1, source - 1)]).astype(np.intp)
-    return neighbours, (np.stack([1 - fraction, fraction]) * _ONE + 0.5).astype(np.int32)
+    columns = first, np.minimum(first + 1, source - 1), (1 - fraction) * _ONE + 0.5, fraction * _ONE + 0.5
+    return np.stack(columns, axis=1).astype(np.int32)
 
 
-def _resize(picture: Array, w: int, h: int) -> Array:
-    """Bilinear: along the rows, then down the columns. The 22 bits of weight go in three shifts."""
-    height, width, channels = picture.shape
-    (columns, across), (rows, down) = _taps(width, w), _taps(height, h)
-    places = (columns[..., None] * channels + np.arange(channels)).reshape(2, -1)
-    across = across.repeat(channels, axis=1)
-    result = np.empty((h, w * channels), np.uint8)
-    for start in range(0, h, _BAND_ROWS):
-        band = slice(start, start + _BAND_ROWS)
-        used, pairs = np.unique(rows[:, band], return_inverse=True)
-        lines = picture[used].reshape(len(used), -1).astype(np.int32)
-        wide = (lines.take(places[0], axis=1) * across[0] + lines.take(places[1], axis=1) * across[1]) >> 4
-        upper, lower = wide[pairs.reshape(2, -1)] * down[:, band, None] >> 16
-        result[band] = (upper + lower + 2) >> 2
-    return result.reshape(h, w, channels)
+def _resize(rows: Array, across: Array, down: Array) -> Array:
+    """Bilinear, to (c, h, w): along the rows, then down the columns. The 22 bits of weight go in three shifts."""
+    channels, w, h = rows.shape[2], across.shape[1], down.shape[1]
+    left, right = (across[:2, None].astype(np.intp) * channels + np.arange(channels)[:, None]).reshape(2, -1)
+    left_weight, right_weight = np.tile(across[2:], channels)
+    result = np.empty((h, channels * w), np.uint8)
+    step = max(1, _BAND_VALUES // (channels * w))
+    for start in range(0, h, step):
+        band = slice(start, start + step)
+        first, last = down[0, start], down[1, band][-1]
+        lines = rows[first : last + 1].reshape(last + 1 - first, -1)
+        wide = lines.take(left, axis=1, mode="clip") * left_weight
+        wide += lines.take(right, axis=1, mode="clip") * right_weight
+        wide >>= 4
+        pairs = wide.take(down[:2, band] - first, axis=0)
+        pairs *= down[2:, band, None]
+        pairs >>= 16
+        result[band] = (pairs[0] + pairs[1] + 2) >> 2
+    return result.reshape(h, channels, w).swapaxes(0, 1)

@@ -13,6 +13,7 @@ from ncnnpy.layers.common.axes import MAX_RANK
 from ncnnpy.layers.model import Model
 from ncnnpy.net import Net
 from ncnnpy.runtime.engine import Engine
+from ncnnpy.runtime.feeds import Sampled
 
 
 def open_net(model: Model, device: str, precision: str) -> Net:
@@ -20,7 +21,7 @@ def open_net(model: Model, device: str, precision: str) -> Net:
     return Net(Engine(model, device, precision, may_widen=True))
 
 
-def run_samples(net: Net, feed: Mapping[str, Array], outputs: Iterable[str]) -> dict[str, Array]:
+def run_samples(net: Net, feed: Mapping[str, Array | list[Sampled]], outputs: Iterable[str]) -> dict[str, Array]:
     """An input with one sample is shared by all the samples of the others."""
     sizes = {len(batch) for batch in feed.values()} - {1}
     if not sizes:

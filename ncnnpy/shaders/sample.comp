@@ -8,7 +8,7 @@
 
 #include "epilogue.glsl"
 
-const int HEADER_WORDS = 40;
+const int HEADER_WORDS = 41;
 
 struct Header {
     ivec3 start, columnStep, rowStep;  // of each stored channel, in bytes
@@ -19,6 +19,7 @@ struct Header {
     vec2 scale, radius;                // the picture's pixels for each resized one, and the filter's reach in them
     float fill;                        // the level around the picture, or negative if its edges repeat
     mat3x4 colours;                    // from the stored channels and a 1 to the model's channels
+    int taps;                          // the word at which a table of neighbours and weights starts, or 0
 };
 
 int cursor;
@@ -39,15 +40,17 @@ Header readHeader(int picture) {
         ivec3 factors = nextTriple();
         h.colours[i] = intBitsToFloat(ivec4(factors, nextInt()));
     }
+    h.taps = nextInt();
     return h;
 }
 
-vec3 colourAt(Header h, int x, int y) {
+ivec3 samplesAt(Header h, int x, int y) {
     ivec3 at = h.start + (ivec3(x) >> h.columnShift) * h.columnStep + (ivec3(y) >> h.rowShift) * h.rowStep;
     uvec3 words = uvec3(words1[at.x >> 2], words1[at.y >> 2], words1[at.z >> 2]);
-    uvec3 samples = (words >> 8 * (at & 3)) & (h.sampleBytes == 1 ? 255u : 65535u);
-    return clamp(vec4(samples, 1) * h.colours, 0.0, 255.0);
+    return ivec3((words >> 8 * (at & 3)) & (h.sampleBytes == 1 ? 255u : 65535u));
 }
+
+vec3 colourAt(Header h, int x, int y) { return clamp(vec4(samplesAt(h, x, y), 1) * h.colours, 0.0, 255.0); }
 
 // Models are trained on whole levels, and a level's difference can move a score. So both filters round as the
 // libraries that they stand for do.
@@ -66,8 +69,21 @@ vec3 triangleMean(Header h, ivec2 pixel) {
     return rounded(h, sums.rgb / sums.a);
 }
 
-// OpenCV's and ncnn's for bytes: four pixels, with weights of 11 bits.
-vec3 fixedPointBlend(Header h, ivec2 pixel) {
+// OpenCV's and ncnn's for bytes: four pixels, with weights of 11 bits. An axis has two neighbours, then weights.
+ivec3 fixedPointBlend(Header h, ivec4 across, ivec4 down, bool convertFirst) {
+    ivec3 total = ivec3(2);
+    [[unroll]] for (int i = 0; i < 2; i++) {
+        ivec3 row = ivec3(0);
+        [[unroll]] for (int j = 0; j < 2; j++) {
+            int x = across[j], y = down[i];
+            row += (convertFirst ? ivec3(colourAt(h, x, y) + 0.5) : samplesAt(h, x, y)) * across[2 + j];
+        }
+        total += (row >> 4) * down[2 + i] >> 16;
+    }
+    return total >> 2;
+}
+
+vec3 fourPixelMean(Header h, ivec2 pixel) {
     // The centre is ((2 pixel + 1) size / inner - 1) / 2, rounded to a float once. The steps cannot overflow.
     ivec2 halves = (2 * pixel + 1) * (h.size / h.inner) - 1;
     ivec2 rest = (2 * pixel + 1) * (h.size % h.inner) + (halves & 1) * h.inner;
@@ -75,17 +91,24 @@ vec3 fixedPointBlend(Header h, ivec2 pixel) {
     precise vec2 share = centre - floor(centre), otherShare = 1.0 - share;
     ivec2 near = max(ivec2(floor(centre)), 0), far = min(ivec2(floor(centre)) + 1, h.size - 1);
     ivec2 nearWeight = ivec2(roundEven(otherShare * 2048.0)), farWeight = ivec2(roundEven(share * 2048.0));
-    ivec3 total = ivec3(2);
-    [[unroll]] for (int i = 0; i < 2; i++) {
-        int y = i == 0 ? near.y : far.y;
-        ivec3 row = ivec3(colourAt(h, near.x, y) + 0.5) * nearWeight.x + ivec3(colourAt(h, far.x, y) + 0.5) * farWeight.x;
-        total += (row >> 4) * (i == 0 ? nearWeight.y : farWeight.y) >> 16;
-    }
-    return vec3(total >> 2);
+    ivec4 across = ivec4(near.x, far.x, nearWeight.x, farWeight.x);
+    return vec3(fixedPointBlend(h, across, ivec4(near.y, far.y, nearWeight.y, farWeight.y), true));
+}
+
+ivec4 tap(Header h, int index) {
+    cursor = h.taps + 4 * index;
+    ivec2 neighbours = nextPair();
+    return ivec4(neighbours, nextPair());
+}
+
+// With a table, the picture need have only the rows that are read. As in ncnn, colours are converted last.
+vec3 tabledMean(Header h, ivec2 pixel) {
+    return floor(vec4(fixedPointBlend(h, tap(h, pixel.x), tap(h, h.inner.x + pixel.y), false), 1) * h.colours);
 }
 
 vec3 filtered(Header h, ivec2 pixel) {
-    return h.antialias || h.sampleBytes > 1 ? triangleMean(h, pixel) : fixedPointBlend(h, pixel);
+    if (h.taps != 0) return tabledMean(h, pixel);
+    return h.antialias || h.sampleBytes > 1 ? triangleMean(h, pixel) : fourPixelMean(h, pixel);
 }
 
 void main() {

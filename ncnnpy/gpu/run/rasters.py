@@ -14,7 +14,7 @@ from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.layout import round_up
 from ncnnpy.raster import Shot
 
-_HEADER = struct.Struct("23i17f")
+_HEADER = struct.Struct("23i17fi")
 """The fields of the shader's `Header`, in order."""
 _ALIGNMENT = 64
 _MOST_WASTE = 1.5
@@ -35,7 +35,8 @@ def most_bytes(shot: Shot) -> float:
     """A bound on the room that a picture takes. It is infinite if the kernel cannot take the picture."""
     if 4 * math.prod(_radius(shot)) > _MOST_TAPS:
         return math.inf
-    return sum(_MOST_WASTE * plane.nbytes + _ALIGNMENT for plane in shot.raster.planes) + _HEADER.size + _ALIGNMENT
+    arrays = [x for x in (*shot.raster.planes, shot.viewport.taps) if x is not None]
+    return sum(_MOST_WASTE * array.nbytes + _ALIGNMENT for array in arrays) + _HEADER.size + _ALIGNMENT
 
 
 def parcel(shots: Sequence[Shot]) -> Parcel:
@@ -49,11 +50,14 @@ def parcel(shots: Sequence[Shot]) -> Parcel:
             channels += [(end + first + i * channel, column, row, *shifts) for i in range(plane.shape[2])]
             parts.append((end, run))
             end += round_up(len(run), _ALIGNMENT)
-        headers.append(_header(shot, (channels * 3)[:3]))
+        headers.append(_header(shot, (channels * 3)[:3], end))
+        if (taps := shot.viewport.taps) is not None:
+            parts.append((end, taps.reshape(-1).view(np.uint8)))
+            end += round_up(taps.nbytes, _ALIGNMENT)
     return Parcel([(0, np.frombuffer(b"".join(headers), np.uint8)), *parts], end)
 
 
-def _header(shot: Shot, channels: Sequence[tuple[int, ...]]) -> bytes:
+def _header(shot: Shot, channels: Sequence[tuple[int, ...]], taps_start: int) -> bytes:
     raster, viewport = shot
     return _HEADER.pack(
         *(number for field in zip(*channels, strict=True) for number in field),
@@ -66,6 +70,7 @@ def _header(shot: Shot, channels: Sequence[tuple[int, ...]]) -> bytes:
         *_radius(shot),
         -1 if viewport.fill is None else viewport.fill,
         *(number for row in (raster.matrix * 3)[:3] for number in row),
+        0 if viewport.taps is None else taps_start // 4,
     )
 
 
