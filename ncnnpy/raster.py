@@ -34,6 +34,11 @@ class Raster(NamedTuple):
         """The width and the height."""
         return self.planes[0].shape[1], self.planes[0].shape[0]
 
+    def steps(self, plane: Array) -> tuple[int, int]:
+        """How many pixels across and down share one sample of `plane`."""
+        width, height = self.size
+        return 1 << ((width - 1) // plane.shape[1]).bit_length(), 1 << ((height - 1) // plane.shape[0]).bit_length()
+
     def mixed(self, factors: Matrix) -> Raster:
         """With other channels in place of red, green and blue: `factors` has three for each."""
         return Raster(self.planes, _product(factors, self.matrix))
@@ -42,6 +47,12 @@ class Raster(NamedTuple):
 @lru_cache(maxsize=64)
 def _product(left: Matrix, right: Matrix) -> Matrix:
     return tuple(map(tuple, np.matmul(left, right).tolist()))
+
+
+@lru_cache(maxsize=64)
+def inverse(matrix: Matrix) -> Matrix:
+    """From RGB back to the stored samples."""
+    return tuple(map(tuple, np.linalg.inv([*matrix, (0, 0, 0, 1)])[:3].tolist()))
 
 
 class Viewport(NamedTuple):

@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import contextlib
+import os
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
+from fractions import Fraction
 from pathlib import Path
 from typing import ClassVar
 
@@ -16,9 +18,9 @@ from ncnnpy.errors import InputError
 from ncnnpy.jobs import pipes
 from ncnnpy.jobs.extras import needing
 from ncnnpy.jobs.folder import FileJob, Workforce
-from ncnnpy.jobs.inputs import Item, is_video
+from ncnnpy.jobs.inputs import Item, in_frame_order, is_video
 from ncnnpy.jobs.local import USUAL_THREADS, LocalWorkers, once
-from ncnnpy.jobs.outputs import LINES, Destination
+from ncnnpy.jobs.outputs import Destination
 from ncnnpy.jobs.search import Search, listed
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.settings.settings import TaskName
@@ -31,6 +33,9 @@ class JobRunner:
     spec: JobSpec
     output: str | None
     extension: str | None
+    codec: str | None
+    crf: float | None
+    fps: Fraction | None
     recursive: bool
     overwrite: bool
     keep_existing: bool
@@ -42,6 +47,9 @@ class JobRunner:
     FLAGS: ClassVar = (
         "output",
         "extension",
+        "codec",
+        "crf",
+        "fps",
         "recursive",
         "overwrite",
         "keep_existing",
@@ -60,13 +68,19 @@ class JobRunner:
         """Whether every input succeeded."""
         self._refuse_misfits(inputs)
         with contextlib.closing(self._report):
-            if any(is_video(Path(text)) for text in inputs):
+            if self._writes_video or any(is_video(Path(text)) for text in inputs):
                 self._video(inputs)
             else:
                 self._files(inputs)
         return not self._report.failed
 
+    @property
+    def _writes_video(self) -> bool:
+        return self.output is not None and is_video(Path(self.output)) and not self.output.endswith(("/", os.sep))
+
     def _refuse_misfits(self, inputs: Sequence[str]) -> None:
+        if (self.codec, self.crf, self.fps) != (None, None, None) and not self._writes_video:
+            raise InputError("--codec, --crf and --fps are for writing a video: name one with -o, such as out.mp4")
         if self.overwrite and self.keep_existing:
             raise InputError("--overwrite and --keep-existing contradict each other: drop one")
         if pipes.PIPE in inputs and len(inputs) > 1:
@@ -109,8 +123,7 @@ class JobRunner:
                     self._report.add("stdin", {"input": pipes.PIPE}, pipes.without_path(outcome, item))
                 else:
                     self._report.add(item.name, keys, outcome)
-        if job.strangers:
-            self._report.note(f"replaced {listed(job.strangers)}, which no job had made; --keep-existing prevents that")
+        self._name_replaced(job.strangers)
         self._sum_up("input", into_folder=destination is not None and destination.is_folder)
 
     def _found(self, search: Search, inputs: Sequence[str]) -> list[Item]:
@@ -126,28 +139,39 @@ class JobRunner:
             self._report.note(note)
 
     def _video(self, inputs: Sequence[str]) -> None:
-        if len(inputs) > 1 or self.scheduler or self.extension:
-            raise InputError("a video runs by itself: with no other input, no --scheduler and no --format")
-        check_quality(self.spec.quality, self.extension and f".{self.extension}")
+        has_video = any(is_video(Path(text)) for text in inputs)
+        if (has_video and len(inputs) > 1) or self.scheduler or pipes.PIPE in inputs:
+            raise InputError("a video runs by itself: with no other input, no pipe and no --scheduler")
         with needing("video", "a video"):
-            from ncnnpy.jobs.video import VideoJob
+            from ncnnpy.jobs.video.job import VideoJob
+            from ncnnpy.jobs.video.request import Request
 
-        [name] = inputs
-        if (
-            self.keep_existing
-            and self.output
-            and not self.output.lower().endswith(LINES)
-            and Path(self.output).is_file()
-        ):
+        items = [Item(inputs[0])] if has_video else self._frames(inputs)
+        suffix, how = self.extension and f".{self.extension}", (self.codec, self.crf, self.fps)
+        request = Request(self.spec, items, self.output, suffix, *how, self.overwrite, self.keep_existing)
+        if self.keep_existing and self._writes_video and os.path.isfile(self.output or ""):  # noqa: PTH113
             self._report.note(f"kept {self.output}, which was there before")
             return
-        self._load(None)
-        job = VideoJob(self.spec, self._predictors[0], name, self.output, self.overwrite, self.keep_existing)
-        self._report.begin("frames", job.frame_count, tables=self.output is None)
-        with contextlib.closing(job.run(self._workers())) as outcomes:
-            for keys, outcome in outcomes:
-                self._report.add(f"{name}, frame {keys['frame']}", keys, outcome)
-        self._sum_up("frame")
+        with request.source() as source:
+            self._load(None)
+            target = request.target(source, self._predictors[0])
+            self._report.begin("frames", source.count, tables=self.output is None)
+            with contextlib.closing(VideoJob(source, target, self._predictors, self.threads).run()) as outcomes:
+                for keys, outcome in outcomes:
+                    self._report.add(f"{keys['input']}, frame {keys['frame']}", keys, outcome)
+        self._name_replaced(target.strangers)
+        self._sum_up("frame", into_folder=request.destination is not None and request.destination.is_folder)
+
+    def _frames(self, inputs: Sequence[str]) -> list[Item]:
+        """Pictures that were typed one by one keep that order."""
+        items = self._found(Search(self.recursive), inputs)
+        if self._report.failed or any(item.blobs or not item.is_picture for item in items):
+            raise InputError(f"cannot write {self.output}: each of its frames must be a picture that can be read")
+        return items if [item.name for item in items] == list(inputs) else in_frame_order(items)
+
+    def _name_replaced(self, strangers: Sequence[Path]) -> None:
+        if strangers:
+            self._report.note(f"replaced {listed(strangers)}, which no job had made; --keep-existing prevents that")
 
     def _load(self, bar: TileBar | None) -> None:
         """A cluster's client loads the model too, on the CPU, to check the flags and to tell the task."""
@@ -158,12 +182,9 @@ class JobRunner:
         self._load_seconds = self._loaded_at - started
         options.mention_fallback(self._predictors[0].net)
 
-    def _workers(self) -> LocalWorkers:
-        return LocalWorkers(self._predictors, self.threads or USUAL_THREADS)
-
     def _hire(self) -> Workforce:
         if not self.scheduler:
-            return self._workers()
+            return LocalWorkers(self._predictors, self.threads or USUAL_THREADS)
         with needing("cluster", "--scheduler"):
             from ncnnpy.jobs.cluster import Cluster
 

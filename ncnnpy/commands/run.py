@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from fractions import Fraction
 from typing import Any
 
 import click
 
 from ncnnpy.commands.common import options
 from ncnnpy.commands.common.help import GroupedCommand
+from ncnnpy.errors import InputError
 from ncnnpy.format.locate import find_param
 from ncnnpy.pictures.formats import QUALITIES
 from ncnnpy.settings.settings import HeadName, TaskName, parse_bytes, plain
@@ -19,6 +21,7 @@ HEADINGS = {
     "--conf": "Boxes and poses",
     "--range": "Pictures from pictures",
     "--output": "What to write",
+    "--codec": "Writing a video",
     "--recursive": "Folders and clusters",
     "--device": "Where it runs",
     "--help": "Help",
@@ -30,6 +33,18 @@ EXAMPLES = {
         "ncnnpy run model.param cat.png --size 227 --pixel bgr --norm 1 --save-card"
     ),
 }
+
+
+def _rate(text: str) -> Fraction:
+    try:
+        rate = Fraction(text.replace(",", "."))
+    except (ValueError, ZeroDivisionError):
+        rate = Fraction(0)
+    if not 0.001 <= rate <= 1000:
+        raise InputError(f"a rate is a number or a fraction from 0.001 to 1000, not {text!r}")
+    # These are the usual ways to write the rates of NTSC.
+    is_ntsc = round(float(rate), 2) in (23.98, 29.97, 59.94, 119.88)
+    return round(rate) * Fraction(1000, 1001) if is_ntsc else rate.limit_denominator(1001)
 
 
 @click.command(cls=GroupedCommand, headings=HEADINGS, examples=EXAMPLES)
@@ -66,6 +81,9 @@ EXAMPLES = {
 )
 @click.option("--save-card", is_flag=True, help="Write the settings into the model's card, for next time.")
 @options.as_json
+@click.option("--codec", metavar="NAME", help="The encoder of a video, such as libx265 or h264_nvenc.")
+@click.option("--crf", type=float, metavar="N", help="Its quality: lower is better. H.264 has 18 without it.")
+@options.parsed("fps", "RATE", "Make a video of pictures, with this many a second, as in 24 or 30000/1001.", _rate)
 @click.option("--recursive", is_flag=True, help="Take the pictures in subfolders too.")
 @click.option("--overwrite", is_flag=True, help="Make again what an earlier run has finished.")
 @click.option("--keep-existing", is_flag=True, help="Leave every result that is there, whoever made it.")

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import glob
 import os
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,10 @@ from pathlib import Path
 from ncnnpy.errors import InputError
 
 ARRAY_SUFFIXES = (".npy", ".npz")
-VIDEO_SUFFIXES = (".mp4", ".m4v", ".mov", ".mkv", ".webm", ".avi", ".mpg", ".mpeg", ".ts", ".mts", ".flv", ".wmv")
+VIDEO_SUFFIXES = (
+    *(".mp4", ".m4v", ".mov", ".3gp", ".mkv", ".webm", ".avi", ".flv", ".wmv", ".asf", ".ogv", ".mxf", ".nut", ".dv"),
+    *(".mpg", ".mpeg", ".vob", ".ts", ".mts", ".m2ts", ".y4m", ".h264", ".h265", ".hevc"),
+)
 # Without the extra that reads these, a folder job still takes them, so that each one's error names the extra.
 EXTRA_SUFFIXES = (".heic", ".heif", ".hif")
 
@@ -89,3 +93,8 @@ def is_pattern(text: str) -> bool:
 
 def is_video(path: Path) -> bool:
     return path.suffix.lower() in VIDEO_SUFFIXES and not is_folder(path)
+
+
+def in_frame_order(items: Sequence[Item]) -> list[Item]:
+    """By name, but with `9.png` before `10.png`."""
+    return sorted(items, key=lambda item: [int(x) if x.isdecimal() else x for x in re.split(r"(\d+)", item.name)])

@@ -6,23 +6,22 @@ import colorsys
 import itertools
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 
 import numpy as np
 from PIL import Image, ImageDraw, ImageFont
 
 from ncnnpy.arrays import Array
-from ncnnpy.pictures.fitting import with_channels
+from ncnnpy.pictures.marks import Colour, Mark, marked
 from ncnnpy.pictures.picture import Picture
-from ncnnpy.pictures.resizing import whole_levels
 
-Colour = tuple[int, int, int]
 Point = Sequence[float]
 
-SLATE = (32, 36, 44)
+SLATE, WHITE = (32, 36, 44), (255, 255, 255)
 TINT_OPACITY = 115
 LEAST_KEYPOINT_SCORE = 0.5
-# Pillow's lines are jagged, so small pictures are drawn on at up to three times their size.
-SMOOTH_SIDE = 2400
+# Pillow's shapes are jagged, so they are drawn at three times their size: a slanted line only up to this many pixels.
+ZOOM, SMOOTH_SIDE = 3, 600
 # Chains of COCO's 17 keypoints: the face, the arms, the trunk and the legs.
 LIMBS = ((3, 1, 0, 2, 4), (9, 7, 5), (10, 8, 6), (5, 6, 12, 11, 5), (11, 13, 15), (12, 14, 16))
 
@@ -36,74 +35,99 @@ def colour_of(index: int | None) -> Colour:
 
 
 class Canvas:
-    """Marks are gathered on clear sheets, so that the pixels under no mark keep their depth and transparency."""
+    """Each shape becomes marks no larger than itself, so the cost does not grow with the picture."""
 
     def __init__(self, picture: Picture) -> None:
         self._picture = picture
-        self._zoom = min(3, max(1, SMOOTH_SIDE // max(picture.size)))
-        self._tints = Image.new("RGBA", picture.size)
-        self._marks = Image.new("RGBA", (picture.size.width * self._zoom, picture.size.height * self._zoom))
-        self._pen = ImageDraw.Draw(self._marks)
+        self._tints: list[Mark] = []
+        self._marks: list[Mark] = []
         side = math.sqrt(math.prod(picture.size))
-        self._line = round(max(1.4, side / 260) * self._zoom)
-        self._letter = round(max(10, side / 38) * self._zoom)
-        self._font = ImageFont.load_default(self._letter)
+        self._line = round(max(2, side / 260))
+        self._letter = round(max(10, side / 38))
+        self._plate_height = _plate_height(self._letter)
 
     def tint(self, mask: Array, corner: tuple[int, int], index: int) -> None:
-        self._tints.paste((*colour_of(index), TINT_OPACITY), corner, Image.fromarray(mask))
+        self._tints.append(Mark.at(*corner, colour_of(index), mask * np.uint8(TINT_OPACITY)))
 
     def outline(self, corners: Sequence[Point], index: int) -> None:
-        # Going on past the start rounds that corner too.
-        self._stroke([*corners, *corners[:2]], colour_of(index))
+        colour, half = colour_of(index), self._line / 2
+        for (x1, y1), (x2, y2) in itertools.pairwise([*corners, corners[0]]):
+            if x1 == x2 or y1 == y2:
+                left, top, right, bottom = (
+                    round(x - half) for x in (min(x1, x2), min(y1, y2), max(x1, x2), max(y1, y2))
+                )
+                self._marks.append(Mark(left, top, right + self._line, bottom + self._line, colour))
+            else:
+                self._stroke((x1, y1), (x2, y2), colour)
 
     def skeleton(self, keypoints: Sequence[Point]) -> None:
         sure = {i: point for i, point in enumerate(keypoints) if point[2] >= LEAST_KEYPOINT_SCORE}
         for index, chain in enumerate(LIMBS if len(keypoints) == 17 else ()):
-            for ends in itertools.pairwise(chain):
-                if sure.keys() >= set(ends):
-                    self._stroke([sure[i] for i in ends], colour_of(index + 1))
-        radius = 1.5 * self._line
-        for x, y in map(self._zoomed, sure.values()):
-            self._pen.ellipse((x - radius, y - radius, x + radius, y + radius), "white", SLATE, self._line // 3)
+            for start, end in itertools.pairwise(chain):
+                if start in sure and end in sure:
+                    self._stroke(sure[start], sure[end], colour_of(index + 1))
+        side, rim = 3 * self._line, max(1, self._line // 3)
+        for x, y, *_ in sure.values():
+            left, top, inner = round(x - side / 2), round(y - side / 2), side - 2 * rim
+            self._marks.append(Mark.at(left, top, SLATE, _rounded(side, side, side)))
+            self._marks.append(Mark.at(left + rim, top + rim, WHITE, _rounded(inner, inner, inner)))
 
     def tag(self, text: str, corner: Point, index: int | None) -> None:
         """A label that stands on `corner`, moved as far as it must be to stay in the picture."""
-        x, y = self._zoomed(corner)
-        self._plate(text, x - self._line / 2, y - self._plate_height, index)
+        self._plate(text, round(corner[0] - self._line / 2), round(corner[1]) - self._plate_height, index)
 
     def legend(self, entries: Sequence[tuple[str, int | None]]) -> None:
         """Labels down from the top left corner, as many as fit."""
         pitch = self._plate_height + self._line
-        for row, (text, index) in enumerate(entries[: max(1, self._marks.height // pitch)]):
+        for row, (text, index) in enumerate(entries[: max(1, self._picture.size.height // pitch)]):
             self._plate(text, self._line, self._line + row * pitch, index)
 
     def finish(self) -> Picture:
-        sheet = np.asarray(Image.alpha_composite(self._tints, self._marks.reduce(self._zoom)))
-        marked = sheet[:, :, 3] > 0
-        colour = with_channels(self._picture.colour, 3).copy()
-        alpha = None if self._picture.alpha is None else self._picture.alpha.copy()
-        white = np.iinfo(colour.dtype).max
-        ink, cover = np.hsplit(sheet[marked] / np.float32(255), [3])
-        under = (1 - cover) * (1 if alpha is None else alpha[marked] / np.float32(white))
-        colour[marked] = whole_levels((ink * white * cover + colour[marked] * under) / (cover + under), colour.dtype)
-        if alpha is not None:
-            alpha[marked] = whole_levels((cover + under) * white, alpha.dtype)
-        return Picture(colour, alpha, self._picture.icc, self._picture.metadata)
+        return marked(self._picture, [*self._tints, *self._marks])
 
-    @property
-    def _plate_height(self) -> int:
-        return round(1.4 * self._letter)
+    def _plate(self, text: str, x: int, y: int, index: int | None) -> None:
+        """Words are set one by one: a label and a score each come again in the next frames, though the pair may not."""
+        words = [_word(word, self._letter) for word in text.split()]
+        gap, ground, (most_x, most_y) = round(0.3 * self._letter), colour_of(index), self._picture.size
+        width, height = gap + sum(word.shape[1] + gap for word in words), self._plate_height
+        x, y = max(0, min(x, most_x - width)), max(0, min(y, most_y - height))
+        self._marks.append(Mark.at(x, y, ground, _rounded(min(width, most_x), height, self._line)))
+        is_light = 0.299 * ground[0] + 0.587 * ground[1] + 0.114 * ground[2] > 150
+        for word in words:
+            self._marks.append(Mark.at(x + gap, y, SLATE if is_light else WHITE, word))
+            x += gap + word.shape[1]
 
-    def _plate(self, text: str, x: float, y: float, index: int | None) -> None:
-        text, margin, ground = " ".join(text.split()), 0.3 * self._letter, colour_of(index)
-        width, height = self._font.getlength(text) + 2 * margin, self._plate_height
-        x, y = max(0, min(x, self._marks.width - width)), max(0, min(y, self._marks.height - height))
-        self._pen.rounded_rectangle((x, y, x + width, y + height), self._line, ground)
-        is_light = np.dot(ground, (0.299, 0.587, 0.114)) > 150
-        self._pen.text((x + margin, y + height / 2), text, SLATE if is_light else "white", self._font, anchor="lm")
+    def _stroke(self, start: Point, end: Point, colour: Colour) -> None:
+        """A line with round ends, on a sheet that holds just the part of it that is in the picture."""
+        ends, size = [start[:2], end[:2]], self._picture.size
+        left, top = (max(math.floor(min(axis) - self._line), 0) for axis in zip(*ends, strict=True))
+        right, bottom = (min(math.ceil(max(start[i], end[i]) + self._line), size[i]) for i in (0, 1))
+        if left >= right or top >= bottom:
+            return
+        zoom = min(ZOOM, max(1, SMOOTH_SIDE // max(right - left, bottom - top)))
+        sheet = Image.new("L", ((right - left) * zoom, (bottom - top) * zoom))
+        pen, radius = ImageDraw.Draw(sheet), (self._line * zoom - 1) / 2
+        points = [((x - left) * zoom, (y - top) * zoom) for x, y in ends]
+        pen.line(points, 255, self._line * zoom)
+        for x, y in points:
+            pen.ellipse((x - radius, y - radius, x + radius, y + radius), 255)
+        self._marks.append(Mark.at(left, top, colour, np.asarray(sheet.reduce(zoom))))
 
-    def _stroke(self, points: Sequence[Point], colour: Colour) -> None:
-        self._pen.line([self._zoomed(point) for point in points], colour, self._line, joint="curve")
 
-    def _zoomed(self, point: Point) -> tuple[float, float]:
-        return point[0] * self._zoom, point[1] * self._zoom
+def _plate_height(letter: int) -> int:
+    return round(1.4 * letter)
+
+
+@lru_cache(maxsize=128)
+def _rounded(width: int, height: int, radius: int) -> Array:
+    sheet = Image.new("L", (width * ZOOM, height * ZOOM))
+    ImageDraw.Draw(sheet).rounded_rectangle((0, 0, sheet.width - 1, sheet.height - 1), radius * ZOOM, 255)
+    return np.asarray(sheet.reduce(ZOOM))
+
+
+@lru_cache(maxsize=512)
+def _word(text: str, letter: int) -> Array:
+    font = ImageFont.load_default(letter)
+    sheet = Image.new("L", (math.ceil(font.getlength(text)), _plate_height(letter)))
+    ImageDraw.Draw(sheet).text((0, sheet.height / 2), text, 255, font, anchor="lm")
+    return np.asarray(sheet)

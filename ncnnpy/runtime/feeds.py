@@ -74,10 +74,15 @@ class AsPixels(Step):
         [x] = blobs
         x.expect(3)
         levels = x.apply(Fn.MUL_ADD, self.scale, self.offset).apply(Fn.CLAMP, 0, 255).apply(Fn.ROUND)
-        pixels = Tensor(build.cast(levels.node, DType.FLOAT))[:: -1 if self.reverse else 1].transpose(1, 2, 0)
-        # Bytes are stored four at a time, so they are made from one flat run of values.
-        flat = build.reshape(pixels.node, (pixels.node.size,))
-        return build.reshape(Node(build.COPY, (flat,), flat.shape, DType.BYTE), pixels.node.shape)
+        return as_bytes(levels, self.reverse)
+
+
+def as_bytes(levels: Tensor, reverse: bool = False) -> Node:
+    """(c, h, w) whole numbers from 0 to 255 as (h, w, c) uint8."""
+    pixels = Tensor(build.cast(levels.node, DType.FLOAT))[:: -1 if reverse else 1].transpose(1, 2, 0)
+    # Bytes are stored four at a time, so they are made from one flat run of values.
+    flat = build.reshape(pixels.node, (pixels.node.size,))
+    return build.reshape(Node(build.COPY, (flat,), flat.shape, DType.BYTE), pixels.node.shape)
 
 
 class Form(NamedTuple):

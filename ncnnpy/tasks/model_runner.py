@@ -160,6 +160,13 @@ class ModelRunner:
             return Sampled(shot, mean, norm)
         return self.feed(framing.pixels(), blob)
 
+    def sampled(self, framing: Framing) -> Sampled | None:
+        """The same if the device can take the picture as it is stored, and else None."""
+        pixel, mean, norm = self._recipe(None)
+        shot = framing.shot(pixel)
+        fits = not self.memory and most_bytes(shot) <= self.engine.planner.backend.picture_bytes
+        return Sampled(shot, mean, norm) if fits else None
+
     def _recipe(self, blob: str | None) -> tuple[Pixel, tuple[float, ...], tuple[float, ...]]:
         pixel = self.settings.settled.pixel or self.pixel(blob or self.input)
         mean, norm = self.settings.settle("mean", (0.0,)), self.settings.settle("norm", (1 / 255,))

@@ -15,17 +15,19 @@ from PIL import Image
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.fitting import Framing
-from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.picture import Picture, Planar
+from ncnnpy.pictures.planes import planar
 from ncnnpy.pictures.resizing import resized, whole_levels
-from ncnnpy.runtime.feeds import AsPixels
+from ncnnpy.raster import Raster
 from ncnnpy.settings.settings import Fit, Pixel, Range, Size, TaskName
 from ncnnpy.tasks.image.geometry import Geometry, read_geometry
 from ncnnpy.tasks.image.output_range import CHART_SIDE, OutputRange
+from ncnnpy.tasks.image.tile_runner import TileRunner
 from ncnnpy.tasks.image.tiler import Tiler
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.shape_probe import GROWTH
-from ncnnpy.tasks.task import Call, Task, finite
+from ncnnpy.tasks.task import Call, Task
 
 MAX_PIXELS = 1 << 31
 
@@ -51,7 +53,7 @@ class Rendering(Result):
         return self._picture
 
     def _json(self) -> dict[str, Any]:
-        height, width, channels = self._drawn().colour.shape
+        (width, height), channels = self._drawn().size, sum(plane.shape[2] for plane in self._drawn().raster.planes)
         return {"width": width, "height": height, "outputs": {self._blob: [channels, height, width]}}
 
     def _rows(self) -> list[tuple[str, ...]]:
@@ -79,7 +81,7 @@ class Paint(Task):
         own = (given.size if geometry else None) or picture.size
         size = self._result_size(own, given.scale or (float(geometry.scale) if geometry else 1))
         source = self._carried(picture)
-        colour = np.broadcast_to(np.zeros((), picture.colour.dtype), (*size[::-1], self._channels))
+        colour = np.broadcast_to(np.zeros((), picture.raster.planes[0].dtype), (*size[::-1], self._channels))
         alpha = None if source.alpha is None else np.broadcast_to(source.alpha.min(), (*size[::-1], 1))
         return dataclasses.replace(source, stored=colour, alpha=alpha)
 
@@ -91,8 +93,14 @@ class Paint(Task):
         if size := self.settings.given.size:
             picture = self._fitted(picture, size)
         wanted = self._result_size(picture.size, self.settings.given.scale or float(self._geometry.scale))
-        self._result_size(picture.size, float(self._geometry.scale))
-        return self._finished(self._tiler(picture.colour, self._run_tile), picture, wanted, {})
+        made = self._result_size(picture.size, float(self._geometry.scale))
+        tiles = TileRunner(self.runner, self._blob, self._range.ends, self._is_bgr, picture)
+        # A video's frame comes back in its own colours, unless the host has work left to do on it.
+        is_final = self._channels == 3 and wanted == made and self.runner.net.device.id != "cpu"
+        if isinstance(picture.stored, Planar) and is_final:
+            raster = Raster(tuple(self._tiler(picture.size, tiles.as_planes)), picture.raster.matrix)
+            return Rendering(self.name.value, {}, Picture(planar(raster)), self._blob)
+        return self._finished(self._tiler(picture.size, tiles.as_pixels)[0], picture, wanted, {})
 
     def size(self, picture: Picture) -> Size:
         """A graph that resizes any input to one output size was made for that size."""
@@ -108,7 +116,7 @@ class Paint(Task):
         framing, values = self.seen(framing), self.first(outputs)
         planes = values.reshape(-1, *values.shape[-2:])
         low, high = self._range.ends_for(planes)
-        picture, dtype = framing.picture, framing.picture.colour.dtype
+        picture, dtype = framing.picture, framing.picture.raster.planes[0].dtype
         shares = (planes[:: -1 if self._is_bgr else 1] - low) / (high - low or 1)
         colour = np.dstack([whole_levels(framing.back(plane) * np.iinfo(dtype).max, dtype) for plane in shares])
         size = self._result_size(picture.size, self.settings.given.scale or 1)
@@ -162,16 +170,6 @@ class Paint(Task):
             side = geometry.side_for(CHART_SIDE + 2 * geometry.border)
             size = geometry.fixed or runner.probe.nearest(Size(side, side))
         return OutputRange(runner, self._blob, size, is_map=geometry is None and self._channels == 1)
-
-    def _run_tile(self, pixels: Array) -> Array:
-        (low, high), white = self._range.ends, 255 if pixels.dtype == np.uint8 else 65535
-        gain = white / (high - low)
-        feed = {self.runner.input: self.runner.feed(pixels)}
-        if pixels.dtype == np.uint8 and self.runner.net.device.id != "cpu":
-            wanted = AsPixels(self._blob, gain, -low * gain, self._is_bgr)
-            return self.runner.run(feed, [wanted])[wanted]
-        planes = finite(self.runner.run(feed, [self._blob]))[self._blob][:: -1 if self._is_bgr else 1]
-        return np.dstack([whole_levels((plane - low) * gain, pixels.dtype) for plane in planes])
 
     def _fitted(self, picture: Picture, size: Size) -> Picture:
         fit = self.settings.settle("fit", Fit.STRETCH)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import DeviceError, ShapeError
 from ncnnpy.settings.settings import MIN_TILE, Size
 from ncnnpy.tasks.image.geometry import Geometry
-from ncnnpy.tasks.image.tiling import MAX_OVERLAP, Tiling, overlap, run_tiled, tiling_for
+from ncnnpy.tasks.image.tiling import MAX_OVERLAP, TileRun, Tiling, overlap, run_tiled, tiling_for
 from ncnnpy.tasks.model_runner import ModelRunner, OverBudgetError
 from ncnnpy.vk.api import OutOfMemoryError
 
@@ -36,8 +35,7 @@ class Tiler:
         self._planned: dict[Size, int] = {}
         self._tilings: dict[Size, Tiling] = {}
 
-    def __call__(self, pixels: Array, run: Callable[[Array], Array]) -> Array:
-        size = Size(pixels.shape[1], pixels.shape[0])
+    def __call__(self, size: Size, run: TileRun) -> list[Array]:
         least_sides = iter(LEAST_SIDES)
         # Where tiles change the result, what another picture taught about memory must not choose them.
         most = self._most_pixels if self._is_seamless else self._estimate
@@ -45,7 +43,7 @@ class Tiler:
         while True:
             self._make_room(tiling.window)
             try:
-                result = run_tiled(pixels, tiling, run, self._runner.progress)
+                result = run_tiled(size, tiling, run, self._runner.progress)
             except (OutOfMemoryError, OverBudgetError) as error:
                 most = self._most_pixels = math.prod(tiling.window) / 2
                 tiling = self._smaller(size, most, tiling, error)

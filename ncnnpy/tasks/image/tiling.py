@@ -42,6 +42,16 @@ class Tiling:
     def __len__(self) -> int:
         return len(self.columns) * len(self.rows)
 
+    @property
+    def is_even(self) -> bool:
+        """Whether each tile's output, and the part of it that is kept, begins and ends at even pixels of the result."""
+        sides = [side - 2 * self.geometry.border for side in self.window]
+        return all(x * self.geometry.scale % 2 == 0 for x in itertools.chain(sides, *self.columns, *self.rows))
+
+
+TileRun = Callable[[Tiling, int, int], list[Array]]
+"""Makes the (h, w, c) planes of the tile whose window has this left and top. Later planes may be subsampled."""
+
 
 def overlap(geometry: Geometry) -> int:
     """What is cut from each inner side of a tile's output."""
@@ -73,38 +83,30 @@ def _cut(
     return window, tuple(Span(x, *ends) for x, ends in zip(starts, itertools.pairwise(seams), strict=True))
 
 
-def run_tiled(pixels: Array, tiling: Tiling, run: Callable[[Array], Array], progress: Progress | None) -> Array:
-    """The (h, w, c) picture that `run` makes of `pixels`, tile by tile."""
+def run_tiled(size: Size, tiling: Tiling, run: TileRun, progress: Progress | None) -> list[Array]:
+    """The planes that `run` makes of a picture of `size`, tile by tile."""
+    scale, border = tiling.geometry.scale, tiling.geometry.border
 
-    def scaled(first: int, end: int, origin: int = 0) -> slice:
-        scale = tiling.geometry.scale
-        return slice(round(first * scale) - round(origin * scale), round(end * scale) - round(origin * scale))
+    def scaled(first: int, end: int, origin: int, step: int) -> slice:
+        return slice(*((round(x * scale) - round(origin * scale)) // step for x in (first, end)))
 
-    def piece(row: Span, column: Span) -> Array:
-        border = tiling.geometry.border
-        made = run(_window(pixels, row.start - border, column.start - border, tiling.window))
-        return made[scaled(row.first, row.end, row.start), scaled(column.first, column.end, column.start)]
+    def pieces(row: Span, column: Span) -> list[tuple[Array, int]]:
+        planes = run(tiling, column.start - border, row.start - border)
+        steps = [len(planes[0]) // len(plane) for plane in planes]
+        return [
+            (plane[scaled(row.first, row.end, row.start, n), scaled(column.first, column.end, column.start, n)], n)
+            for plane, n in zip(planes, steps, strict=True)
+        ]
 
     if len(tiling) == 1:
-        return piece(tiling.rows[0], tiling.columns[0])
-    result = None
+        return [part for part, _ in pieces(tiling.rows[0], tiling.columns[0])]
+    result: list[Array] = []
     for done, (row, column) in enumerate(itertools.product(tiling.rows, tiling.columns), 1):
-        part = piece(row, column)
-        if result is None:
-            result = np.empty((*(scaled(0, side).stop for side in pixels.shape[:2]), part.shape[2]), part.dtype)
-        result[scaled(row.first, row.end), scaled(column.first, column.end)] = part
+        for index, (part, n) in enumerate(pieces(row, column)):
+            if done == 1:
+                result.append(np.empty((*(round(side * scale) // n for side in size[::-1]), part.shape[2]), part.dtype))
+            result[index][scaled(row.first, row.end, 0, n), scaled(column.first, column.end, 0, n)] = part
         del part  # It is lent by the device, which would need other memory for the next tile.
         if progress:
             progress(done, len(tiling))
-    assert result is not None
     return result
-
-
-def _window(pixels: Array, top: int, left: int, size: Size) -> Array:
-    """A part of the picture, whose edges repeat for ever."""
-    inside = pixels[max(top, 0) : top + size.height, max(left, 0) : left + size.width]
-    above, before = max(-top, 0), max(-left, 0)
-    below, after = size.height - above - inside.shape[0], size.width - before - inside.shape[1]
-    if not (above or before or below or after):
-        return inside
-    return np.pad(inside, [(above, below), (before, after), (0, 0)], "edge")

@@ -1,0 +1,102 @@
+"""Frames through a model, as a pipeline.
+
+    decoder's threads -> reading thread -> workers -> ordering thread -> encoder's threads
+
+A worker fits a frame to the model, waits for the device, draws, and makes the new frame. All of them run at once, and
+the queues between them are bounded, so a long video takes no more memory than a short one.
+"""
+
+from __future__ import annotations
+
+import contextlib
+import itertools
+from collections.abc import Generator, Iterator, Sequence
+from concurrent.futures import Future
+from dataclasses import dataclass
+from typing import Any
+
+import av
+
+from ncnnpy.errors import Error
+from ncnnpy.jobs.local import USUAL_THREADS, LocalWorkers
+from ncnnpy.jobs.video import conversion
+from ncnnpy.jobs.video.source import Frame, Source
+from ncnnpy.jobs.video.stages import in_thread
+from ncnnpy.jobs.video.targets import IntoVideo, Target
+from ncnnpy.jobs.work import Outcome, ahead
+from ncnnpy.tasks.result import table_of
+from ncnnpy.tasks.task_runner import TaskRunner
+
+DECODED_AHEAD = 8
+"""Frames that wait for a worker."""
+RUNS_AHEAD = 2
+"""For each worker, so that it has the next at hand while an earlier one waits for its turn."""
+LIGHT_THREADS = 4
+"""The workers of a job that makes no pictures. They do little outside the GIL, so more would only queue for it."""
+LIGHT_BATCH = 4
+"""The frames of one run in such a job, on a GPU. They share the host's cost of starting it."""
+
+Outcomes = Generator[tuple[dict[str, Any], Outcome], None, None]
+_Done = tuple[Outcome, "av.VideoFrame | None"]
+
+
+@dataclass
+class VideoJob:
+    source: Source
+    target: Target
+    predictors: Sequence[TaskRunner]
+    threads: int | None = None
+
+    def run(self) -> Outcomes:
+        """The keys that tell each frame, and its outcome."""
+        # Only the main thread hears Ctrl-C, and an encoder may not return for seconds.
+        return (
+            in_thread(self._run(), DECODED_AHEAD, "ncnnpy-encode")
+            if isinstance(self.target, IntoVideo)
+            else self._run()
+        )
+
+    def _run(self) -> Outcomes:
+        target, tick = self.target, self.source.tick
+        is_light = not target.needs_every_frame
+        batch = LIGHT_BATCH if is_light and self._suits_batches() else 1
+        workers = LocalWorkers(self.predictors, self.threads or (LIGHT_THREADS if is_light else USUAL_THREADS))
+        frames = in_thread(self.source.frames(), DECODED_AHEAD, "ncnnpy-decode")
+        with target.opened(), contextlib.closing(frames), contextlib.closing(workers):
+            for group, work in ahead(self._started(frames, batch, workers), RUNS_AHEAD * workers.size):
+                done = work.result() if work else {}
+                for frame in group:
+                    time = frame.time * tick.numerator / tick.denominator
+                    keys = {"input": frame.item.name, "frame": frame.number, "time": time}
+                    outcome, made = done.get(frame.number) or (Outcome(), None)
+                    if target.needs_every_frame and (error := outcome.answer.get("error")):
+                        raise Error(f"{frame.item.name}, frame {frame.number}: {error}")
+                    if outcome.answer:
+                        target.add(frame, {**keys, **outcome.answer}, made)
+                    yield keys, outcome
+
+    def _suits_batches(self) -> bool:
+        return all(x.net.device.kind not in ("cpu", "software") for x in self.predictors)
+
+    def _started(
+        self, frames: Iterator[Frame], batch: int, workers: LocalWorkers
+    ) -> Iterator[tuple[list[Frame], Future[dict[int, _Done]] | None]]:
+        while group := list(itertools.islice(frames, batch)):
+            wanted = [frame for frame in group if not self.target.is_finished(frame)]
+            yield group, workers.pool.submit(self._work, workers, wanted) if wanted else None
+
+    def _work(self, workers: LocalWorkers, frames: Sequence[Frame]) -> dict[int, _Done]:
+        target = self.target
+        try:
+            pictures = [conversion.shown(frame, target.takes_planes) for frame in frames]
+            with workers.seat() as predictor:
+                results = predictor.predict_all(pictures, target.call)
+            return {
+                frame.number: (Outcome(result.to_json(), table_of(result)), target.prepare(frame, result))
+                for frame, result in zip(frames, results, strict=True)
+            }
+        except Error as error:
+            if len(frames) == 1:
+                return {frames[0].number: (Outcome({"error": str(error)}), None)}
+        # One frame's failure is not its neighbours'.
+        return {number: done for frame in frames for number, done in self._work(workers, [frame]).items()}
