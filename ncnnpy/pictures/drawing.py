@@ -69,8 +69,8 @@ class Canvas:
         side, rim = 3 * self._line, max(1, self._line // 3)
         for x, y, *_ in sure.values():
             left, top, inner = round(x - side / 2), round(y - side / 2), side - 2 * rim
-            self._marks.append(Mark.at(left, top, SLATE, _rounded(side, side, side)))
-            self._marks.append(Mark.at(left + rim, top + rim, WHITE, _rounded(inner, inner, inner)))
+            self._marks.append(Mark.at(left, top, SLATE, _disc(side)))
+            self._marks.append(Mark.at(left + rim, top + rim, WHITE, _disc(inner)))
 
     def tag(self, text: str, corner: Point, index: int | None) -> None:
         """A label that stands on `corner`, moved as far as it must be to stay in the picture."""
@@ -91,7 +91,7 @@ class Canvas:
         gap, ground, (most_x, most_y) = round(0.3 * self._letter), colour_of(index), self._picture.size
         width, height = gap + sum(word.shape[1] + gap for word in words), self._plate_height
         x, y = max(0, min(x, most_x - width)), max(0, min(y, most_y - height))
-        self._marks.append(Mark.at(x, y, ground, _rounded(min(width, most_x), height, self._line)))
+        self._marks.append(Mark(x, y, x + width, y + height, ground))
         is_light = 0.299 * ground[0] + 0.587 * ground[1] + 0.114 * ground[2] > 150
         for word in words:
             self._marks.append(Mark.at(x + gap, y, SLATE if is_light else WHITE, word))
@@ -119,9 +119,9 @@ def _plate_height(letter: int) -> int:
 
 
 @lru_cache(maxsize=128)
-def _rounded(width: int, height: int, radius: int) -> Array:
-    sheet = Image.new("L", (width * ZOOM, height * ZOOM))
-    ImageDraw.Draw(sheet).rounded_rectangle((0, 0, sheet.width - 1, sheet.height - 1), radius * ZOOM, 255)
+def _disc(side: int) -> Array:
+    sheet = Image.new("L", (side * ZOOM, side * ZOOM))
+    ImageDraw.Draw(sheet).ellipse((0, 0, sheet.width - 1, sheet.height - 1), 255)
     return np.asarray(sheet.reduce(ZOOM))
 
 

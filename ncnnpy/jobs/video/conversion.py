@@ -111,4 +111,6 @@ def _rgb(frame: av.VideoFrame) -> Array:
     has_alpha, is_deep = any(part.is_alpha for part in parts), parts[0].bits > 8
     form = ("rgba64le" if has_alpha else "rgb48le") if is_deep else ("rgba" if has_alpha else "rgb24")
     # The job has threads of its own, and the converter would start its threads anew for each frame.
-    return frame.reformat(format=form, threads=1).to_ndarray()
+    pixels = frame.reformat(format=form, threads=1).to_ndarray()
+    # An opaque alpha of 10 or 12 bits is widened with zeros, and so falls just short of opaque.
+    return pixels[:, :, :3] if has_alpha and is_deep and pixels[:, :, 3].min() >= 0xFF00 else pixels

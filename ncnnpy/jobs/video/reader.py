@@ -63,9 +63,12 @@ class Reader:
         return container
 
     def _main_stream(self) -> av.VideoStream:
-        video = next((x for x in self.container.streams.video if not x.disposition & Disposition.attached_pic), None)
-        if video is None:
+        videos = [x for x in self.container.streams.video if not x.disposition & Disposition.attached_pic]
+        if not videos:
             raise InputError(f"{self._path} holds no video")
+        if len(videos) > 1:
+            warnings.warn(f"{self._path} has {len(videos)} video streams, and only the first is read", stacklevel=2)
+        video = videos[0]
         if video.codec_context is None:
             raise InputError(f"{self._path} holds video in a coding that PyAV cannot decode")
         return video
@@ -158,6 +161,6 @@ class Reader:
         form, video, tick = self.container.format.name, self.video, float(self.video.time_base or 1)
         if form == "avi":
             yield splicer.video_end, video.frames * tick, 0.5 / float(self.rate)
-        # The length of a broadcast is worked out from what is there.
-        elif not splicer.may_jump:
+        # The length of a broadcast is worked out from what is there, and an .mp4's index says more than its length.
+        elif not splicer.may_jump and "mp4" not in form:
             yield splicer.end, (self.container.duration or 0) / av.time_base, SLACK + 1 / float(self.rate)

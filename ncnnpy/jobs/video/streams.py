@@ -65,15 +65,16 @@ class Streams:
             self._container.mux(packet)
 
     def _keep_order(self, packet: av.Packet[Any]) -> None:
-        """A muxer refuses a packet that has no time, or is no later than the last."""
+        """A muxer refuses a packet that has no time, or is earlier than the last."""
         earliest, expected = self._next.get(packet.stream_index, (None, 0))
         time = next((stamp for stamp in (packet.dts, packet.pts) if stamp is not None), expected)
         if earliest is not None:
             time = max(time, earliest)
         packet.pts = packet.dts = time
-        # The new stream may count in coarser ticks than the old.
+        # Matroska lets packets share a time. Other formats need a tick between them, which may now be a coarser one.
         old, new = (ffmpeg.fraction(x.time_base) for x in (packet, self._copies[packet.stream_index]))
-        self._next[packet.stream_index] = time + math.ceil(new / old), time + (packet.duration or 0)
+        gap = 0 if self._form in ("matroska", "webm") else math.ceil(new / old)
+        self._next[packet.stream_index] = time + gap, time + (packet.duration or 0)
 
     def _add(self, stream: Stream, first_packets: Iterable[av.Packet[Any]]) -> None:
         is_cover = bool(stream.disposition & Disposition.attached_pic)

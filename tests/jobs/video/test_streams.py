@@ -3,6 +3,7 @@ from fractions import Fraction
 from pathlib import Path
 
 import av
+import numpy as np
 import pytest
 from av.stream import Disposition
 from PIL import Image
@@ -86,3 +87,25 @@ def test_an_mp4s_own_chapters_and_cover_are_no_loss():
         assert "warning" not in same("between.mp4", "-o", output).stderr
         assert described(output)[1] == described("in.mkv")[1]
         assert cover_of(output) == cover
+
+
+def test_a_second_video_stream_is_named_whatever_is_written():
+    with av.open(clip("one.mkv", range(2))) as one, av.open("in.mkv", "w") as file:
+        copies = [file.add_stream_from_template(one.streams.video[0], opaque=True) for _ in range(2)]
+        for packet in (packet for packet in one.demux() if packet.size):
+            for packet.stream in copies:
+                file.mux(packet)
+    assert "2 video streams" in same("in.mkv", "-o", "out.jsonl").stderr
+    assert "the video in stream 1" in same("in.mkv", "-o", "out.mkv").stderr
+
+
+@pytest.mark.parametrize("alpha", [255, 100])
+def test_transparency_goes_into_a_folder_and_is_named_for_a_video(alpha):
+    with av.open("in.mkv", "w") as file:
+        video = file.add_stream("ffv1", 25, width=16, height=16, pix_fmt="yuva444p10le")
+        file.mux(
+            [*video.encode(av.VideoFrame.from_ndarray(np.full((16, 16, 4), alpha, np.uint8), "rgba")), *video.encode()]
+        )
+    assert ("transparency" in same("in.mkv", "-o", "out.mp4").stderr) == (alpha < 255)
+    same("in.mkv", "-o", "out/")
+    assert abs(Image.open("out/in-000000.png").convert("RGBA").getpixel((0, 0))[3] - alpha) <= 1
