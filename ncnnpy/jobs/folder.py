@@ -14,7 +14,7 @@ from typing import Protocol
 from ncnnpy.errors import Error, InputError
 from ncnnpy.files import sweep
 from ncnnpy.jobs.inputs import Item, file_identity
-from ncnnpy.jobs.outputs import LINES, Destination, one_for_each_file, refuse_replacing
+from ncnnpy.jobs.outputs import LINES, Destination, one_for_each_file, refuse_original, refuse_replacing
 from ncnnpy.jobs.resume.lines import Lines
 from ncnnpy.jobs.resume.record import Record
 from ncnnpy.jobs.resume.stamps import Stamps
@@ -148,10 +148,7 @@ class FileJob:
             if identity != item.identity and record.is_own(target):
                 outputs.add(identity)
             elif not (self.keep_existing or identity in inputs()):
-                raise InputError(
-                    f"cannot write {target}: it is in an input folder, and no job has made it; "
-                    "name another folder, or add --keep-existing"
-                )
+                refuse_original(target)
         if outputs:
             self.items = [item for item in self.items if item.identity not in outputs]
 

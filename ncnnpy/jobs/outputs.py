@@ -6,6 +6,7 @@ import os
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from pathlib import Path
+from typing import NoReturn
 
 from ncnnpy.errors import InputError
 from ncnnpy.files import writing
@@ -52,6 +53,13 @@ def refuse_replacing(outputs: Iterable[Path], inputs: Iterable[Path]) -> None:
     for file in outputs:
         if file_identity(file) in read:
             raise InputError(f"cannot write {file}: it is an input")
+
+
+def refuse_original(file: Path) -> NoReturn:
+    raise InputError(
+        f"cannot write {file}: it is in an input folder, and no job has made it; "
+        "name another folder, or add --keep-existing"
+    )
 
 
 def one_for_each_file(items: Iterable[Item], folder: Path, search: Search) -> list[Item]:

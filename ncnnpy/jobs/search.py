@@ -36,7 +36,7 @@ class Search:
             path = Path(item.name)
             if item.blobs or not (is_folder(path) or is_pattern(item.name)):
                 items.append(item)
-                self._homes.update(file.parent for file in item.files)
+                self.add_home(*item.files)
                 continue
             if is_folder(path):
                 root, files = path, self._pictures_in(path)
@@ -51,6 +51,9 @@ class Search:
                 raise InputError(self.failures.pop() if self.failures else lack)
             items += found
         return items
+
+    def add_home(self, *typed: Path) -> None:
+        self._homes.update(file.parent for file in typed)
 
     def covers(self, folder: Path) -> bool:
         """Whether `folder` is an input folder or lies inside one. A typed file's folder is one too."""

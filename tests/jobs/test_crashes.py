@@ -26,7 +26,11 @@ JOBS = {
     ),
     "video": (
         [UPSCALER, "clip.mp4", "-o", "out/a.mp4"],
-        [UPSCALER, "clip.mp4", "-o", "out/a.mp4", "--scale", "12"],
+        [UPSCALER, "clip.mp4", "-o", "out/a.mp4", "--scale", "10", "--crf", "0"],
+    ),
+    "video frames": (
+        [UPSCALER, "clip.mp4", "-o", "out/"],
+        [UPSCALER, "clip.mp4", "-o", "out/", "--scale", "3"],
     ),
     "video lines": (
         [DIGITS, "clip.mp4", "-o", "out/a.jsonl", "--mean", "90"],
@@ -39,7 +43,7 @@ RANDOM_KILLS = 8
 class Trial:
     def __init__(self, earlier, command):
         self.command = command
-        pictures(*(f"in/{i}.png" for i in range(4)), "other.png")
+        pictures(*(f"in/{i}.png" for i in range(3)), "other.png")
         noise("clip.mp4")
         Path("out").mkdir()
         Path("out/a.jsonl").write_text('{"my": "note"}\n')
@@ -126,7 +130,7 @@ def test_kills_at_random_moments(trial):
 def noise(name):
     with av.open(name, "w") as file:
         stream = file.add_stream("libx264", 25, width=32, height=24, options={"crf": "5"})
-        for index, values in enumerate(np.random.default_rng(0).integers(0, 256, (5, 24, 32, 3), np.uint8)):
+        for index, values in enumerate(np.random.default_rng(0).integers(0, 256, (3, 24, 32, 3), np.uint8)):
             frame = av.VideoFrame.from_ndarray(values, format="rgb24")
             frame.pts = index
             file.mux(stream.encode(frame))

@@ -8,6 +8,8 @@ import pytest
 
 from tests.jobs.running import UPSCALER, editions, names, pictures, pixels, run
 
+CLIP = Path(__file__).with_name("version_1") / "clip.mp4"
+
 
 @pytest.mark.parametrize(
     "arguments",
@@ -28,6 +30,17 @@ def test_an_original_inside_the_input_folder_is_never_replaced(arguments):
     before = editions("in/best")
     assert "no job has made it" in run(UPSCALER, *arguments, status=1).stderr
     assert editions("in/best") == before
+
+
+def test_a_still_beside_its_video_is_never_replaced():
+    pictures("in/a-000001.png", "in/b-000001.png")
+    shutil.copy(CLIP, "in/a.mp4")
+    before = editions("in")
+    assert "a-000001.png: it is in an input folder" in run(UPSCALER, "in/a.mp4", "-o", "in", status=1).stderr
+    assert editions("in") == before
+    Path("in/a-000001.png").unlink()
+    run(UPSCALER, "in/a.mp4", "-o", "in")
+    run(UPSCALER, "in/a.mp4", "-o", "in", "--overwrite")
 
 
 def test_outputs_inside_the_input_folder_are_remade_until_a_user_replaces_them():
@@ -62,7 +75,7 @@ def test_keep_existing_leaves_a_file_and_does_not_call_it_finished(folder):
 @pytest.mark.parametrize(("source", "output"), [("a.png", "b.png"), ("a.png", "b.npz"), ("a.mp4", "b.mp4")])
 def test_keep_existing_leaves_a_single_file(source, output):
     pictures("a.png")
-    shutil.copy(Path(__file__).with_name("version_1") / "clip.mp4", "a.mp4")
+    shutil.copy(CLIP, "a.mp4")
     Path(output).write_text("mine")
     run(UPSCALER, source, "-o", output, "--keep-existing")
     assert Path(output).read_text() == "mine"

@@ -12,10 +12,11 @@ from pathlib import Path
 from ncnnpy.errors import InputError
 from ncnnpy.files import check_writable
 from ncnnpy.jobs.inputs import Item, is_folder, is_video
-from ncnnpy.jobs.outputs import LINES, Destination, refuse_replacing
+from ncnnpy.jobs.outputs import LINES, Destination, refuse_original, refuse_replacing
 from ncnnpy.jobs.pipes import PIPE
 from ncnnpy.jobs.resume.lines import Lines
 from ncnnpy.jobs.resume.record import Record
+from ncnnpy.jobs.search import Search
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.jobs.video import conversion
 from ncnnpy.jobs.video.encoders import CONTAINERS, Encoding
@@ -97,6 +98,18 @@ class Request:
             self._path, suffix, self.spec.quality, self.items[0], record, self.overwrite, self.keep_existing
         )
         check_writable(folder.file(0))
+        self._spare_originals(folder)
         if suffix in FORMATS:
             check_fits(task.blank(conversion.shown(source.first)), FORMATS[suffix], str(folder.file(0)))
         return folder
+
+    def _spare_originals(self, folder: IntoFolder) -> None:
+        """Beside the video, a file with a frame's name may be a user's own still."""
+        search = Search()
+        search.add_home(Path(folder.item.name))
+        if self.keep_existing or not search.covers(self._path):
+            return
+        for file in sorted(self._path.glob(f"*-*{folder.suffix}")):
+            number = file.stem.rpartition("-")[2]
+            if number.isdecimal() and file == folder.file(int(number)) and not folder.record.is_own(file):
+                refuse_original(file)
