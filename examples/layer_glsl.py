@@ -15,7 +15,8 @@ class Median(Layer):
 
     def lower(self, x: Tensor) -> Tensor:
         source = In(x)
-        return MEDIAN(source, Out(x.shape), push=(source.w, source.h, source.c, source.cstep))
+        filtered: Tensor = MEDIAN(source, Out(x.shape), push=(source.w, source.h, source.c, source.cstep))
+        return filtered
 
 
 PARAM = b"""7767517

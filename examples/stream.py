@@ -12,7 +12,7 @@ import ncnnpy
 UPSCALER = Path(__file__).parent.parent / "models" / "upscaler"
 
 
-def camera() -> Iterator[NDArray[np.float32]]:
+def camera() -> Iterator[NDArray[np.floating]]:
     """Stands in for a camera or a video decoder: a window that pans across a photo, as (c, h, w)."""
     photo = np.asarray(Image.open(UPSCALER / "input.png").convert("RGB"), np.float32).transpose(2, 0, 1) / 255
     for left in range(0, 24, 4):

@@ -7,6 +7,8 @@ that needs PyTorch is fenced as `python3`, and is not run.
 
 import re
 import shutil
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -36,6 +38,18 @@ def test_snippets_run(page, tmp_path, monkeypatch):
     variables = {"__name__": "__main__"}
     for snippet in snippets(page):
         exec(compile(snippet, page, "exec"), variables)
+
+
+def test_snippets_and_examples_pass_mypy_and_a_misspelt_setting_does_not(tmp_path):
+    for page in PAGES:
+        (tmp_path / f"page_{page.stem.replace('-', '_')}.py").write_text(
+            "\n".join(x.lstrip("\n") for x in snippets(page))
+        )
+    (tmp_path / "slip.py").write_text("import ncnnpy\nncnnpy.Predictor('model', cnof=0.5)\n")
+    files = [*tmp_path.iterdir(), *ROOT.glob("examples/*.py")]
+    command = [sys.executable, "-m", "mypy", "--no-error-summary", "--allow-untyped-defs", *files]
+    errors = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    assert re.fullmatch(r'\S*slip.py:2: error: Unexpected keyword argument "cnof".*\n(.*: note: .*\n)*', errors), errors
 
 
 def anchors(page):

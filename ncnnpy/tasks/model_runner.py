@@ -93,8 +93,18 @@ class ModelRunner:
         return self.net.inputs[0]
 
     def pixel(self, blob: str) -> Pixel:
-        gray = first_channels(self.engine.model, blob) == 1
-        return self.settings.settle("pixel", Pixel.GRAY if gray else Pixel.RGB)
+        """Of several inputs, each goes by its own channels, so that the order in which they come does not matter."""
+        if given := self.settings.given.pixel:
+            return given
+        guess = self._pixels[blob]
+        if len(self._pixels) == 1:
+            return self.settings.settle("pixel", guess)
+        self.settings.assume(f"{guess.value} pixels for {blob}")
+        return guess
+
+    @cached_property
+    def _pixels(self) -> dict[str, Pixel]:
+        return {x: Pixel.GRAY if first_channels(self.engine.model, x) == 1 else Pixel.RGB for x in self.net.inputs}
 
     @cached_property
     def probe(self) -> ShapeProbe:

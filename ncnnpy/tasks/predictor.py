@@ -6,7 +6,7 @@ import logging
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypeAlias, overload
+from typing import TYPE_CHECKING, Any, Generic, Literal, TypeAlias, cast, overload
 
 from ncnnpy.errors import InputError
 from ncnnpy.net import Net
@@ -17,7 +17,13 @@ from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task_runner import TaskRunner, call_of
 
 if TYPE_CHECKING:
-    from typing_extensions import Unpack
+    from typing_extensions import TypeVar, Unpack
+
+    Answer = TypeVar("Answer", bound=Result, default=Any)
+else:
+    from typing import TypeVar
+
+    Answer = TypeVar("Answer")
 
 Classes: TypeAlias = "Iterable[int | str] | int | str | None"
 
@@ -25,7 +31,7 @@ _MAP_THREADS = min(max(os.cpu_count() or 1, 3), 8)
 """Decoding a photo takes longer than most models do, so there are more than the device needs."""
 
 
-class Predictor:
+class Predictor(Generic[Answer]):
     """Runs a model on pictures, and reads its outputs. Any number of threads may use it at once.
 
     `model` is a .param, its .bin, their folder, the name of a pulled model, or a loaded `Net`. `settings` have the
@@ -33,6 +39,8 @@ class Predictor:
     card. `arrays` is the order of the colours in pictures that are arrays: "bgr" for OpenCV's. `memory` caps the device
     memory, in bytes or as "256M". Each guess is told to `note` once, by default as a warning of the logger "ncnnpy".
     `progress` gets the number of tiles that are done, and of all.
+
+    The kind of result depends on the model. To tell a type checker which it is, write `Predictor[Detections](...)`.
     """
 
     def __init__(
@@ -63,14 +71,14 @@ class Predictor:
         self._closed = False
 
     @overload
-    def __call__(self, source: Source, *, conf: float | None = None, classes: Classes = None) -> Result: ...  # type: ignore[overload-overlap]
+    def __call__(self, source: Source, *, conf: float | None = None, classes: Classes = None) -> Answer: ...  # type: ignore[overload-overlap]
 
     @overload
     def __call__(
         self, source: Sequence[Source], *, conf: float | None = None, classes: Classes = None
-    ) -> list[Result]: ...
+    ) -> list[Answer]: ...
 
-    def __call__(self, source: Any, *, conf: float | None = None, classes: Classes = None) -> Result | list[Result]:
+    def __call__(self, source: Any, *, conf: float | None = None, classes: Classes = None) -> Any:
         """The result for a picture, or the results for a list of them, which run as a batch.
 
         A picture is a path, a file's bytes, an open file, a Pillow image, or an (h, w, c) array of uint8 or uint16. The
@@ -83,13 +91,14 @@ class Predictor:
             return self._tasks.predict_all(source, call_of(conf, classes))
         return self._tasks.predict(source, call_of(conf, classes))
 
-    def map(self, sources: Iterable[Source], *, conf: float | None = None, classes: Classes = None) -> Iterator[Result]:
+    def map(self, sources: Iterable[Source], *, conf: float | None = None, classes: Classes = None) -> Iterator[Answer]:
         """One result for each picture, lazily and in order, with several in flight. Arrays are copied as they come."""
         self._check_open()
         if isinstance(sources, str | bytes | Mapping) or not isinstance(sources, Iterable):
             raise InputError(f"map takes a list or an iterator of pictures, not one {type(sources).__name__}")
         call = call_of(conf, classes)
-        return in_flight(lambda source: self._tasks.predict(source, call), map(snapshot, sources), _MAP_THREADS)
+        results = in_flight(lambda source: self._tasks.predict(source, call), map(snapshot, sources), _MAP_THREADS)
+        return cast("Iterator[Answer]", results)
 
     def save_card(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the settings, with the guesses so far, as a model card: by default the one beside the model."""
@@ -101,7 +110,7 @@ class Predictor:
         if self._owns_net:
             self.net.close()
 
-    def __enter__(self) -> Predictor:
+    def __enter__(self) -> Predictor[Answer]:
         return self
 
     def __exit__(self, *_: object) -> None:

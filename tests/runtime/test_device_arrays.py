@@ -9,7 +9,7 @@ X = np.arange(30, dtype=np.float32).reshape(2, 3, 5)
 
 
 def times(factor, device, precision="fp32"):
-    param = f"7767517\n3 3\nInput in 0 1 in\nBinaryOp x 1 1 in x 0=2 1=1 2={factor:.1f}\nPooling out 1 1 x out 1=1\n"
+    param = f"7767517\n2 2\nInput in 0 1 in\nBinaryOp out 1 1 in out 0=2 1=1 2={factor:.1f}\n"
     return ncnnpy.load(param.encode(), b"", device=device, precision=precision)
 
 
@@ -52,11 +52,11 @@ def test_dropped_results_give_their_memory_to_later_ones():
 
 
 def test_it_outlives_the_move_to_fp32(monkeypatch):
-    net = times(1000, "vulkan", "fp16")
+    param = b"7767517\n2 2\nInput in 0 1 in\nPooling out 1 1 in out 4=1\n"
+    net, large = ncnnpy.load(param, b"", device="vulkan", precision="fp16"), kept(times(1e5, "vulkan"), X)
     monkeypatch.setattr(net._engine.planner, "_may_widen", True)
-    out = kept(net, X)
     with pytest.warns(RuntimeWarning, match="fp32 from now on"):
-        np.testing.assert_array_equal(kept(net, out), 1000 * np.asarray(out))
+        np.testing.assert_array_equal(kept(net, large), [14e5, 29e5])
 
 
 def test_it_is_lost_with_its_device(monkeypatch):
