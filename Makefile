@@ -2,7 +2,7 @@ PYTHON ?= python3
 BIN := .venv/bin
 WITH_VULKAN := $(BIN)/python tools/with_vulkan.py
 
-.PHONY: demo test lint shaders
+.PHONY: demo test lint check-versions shaders
 
 # Run the three models in models/, and write their pictures into build/demo/.
 demo: .venv/installed
@@ -19,6 +19,10 @@ lint: .venv/installed-dev
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
 	$(BIN)/lint-imports --no-logo
+
+# Test the built wheel on the oldest Python with the lowest versions that setup.cfg allows, and on the newest of all.
+check-versions: .venv/installed-dev
+	$(WITH_VULKAN) python tools/check_versions.py $(ARGS)
 
 # Rebuild the committed SPIR-V after a change to ncnnpy/shaders/.
 shaders: .venv/installed-dev

@@ -122,6 +122,7 @@ def test_an_error_in_a_pipe_speaks_of_stdin():
 )
 def test_a_missing_extra_says_how_to_install_it(library, module, arguments, extra, monkeypatch):
     monkeypatch.setitem(sys.modules, library, None)
+    monkeypatch.delattr(sys.modules["ncnnpy.jobs"], module, raising=False)  # so that the old one is put back
     for name in [name for name in sys.modules if name.startswith(f"ncnnpy.jobs.{module}")]:
         monkeypatch.delitem(sys.modules, name)
     assert f'pip install "ncnnpy[{extra}]"' in run(UPSCALER, *arguments, status=1).stderr

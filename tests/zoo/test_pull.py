@@ -1,6 +1,10 @@
 """`pull`, against a stand-in for the hub that holds a narrow ResNet-18 of made-up weights."""
 
 import json
+import os
+import shutil
+import subprocess
+import sys
 
 import huggingface_hub
 import ncnn
@@ -150,3 +154,17 @@ def test_a_failed_pull_leaves_nothing(hub, tmp_path, content, words):
     assert result.exit_code == 1
     assert words in result.stderr
     assert not (tmp_path / "cache").exists()
+
+
+def test_the_real_client_takes_the_files_from_its_cache_when_offline(hub, tmp_path):
+    for repository in hub.glob("*/*"):
+        cached = tmp_path / f"hub-cache/models--{repository.parent.name}--{repository.name}"
+        shutil.copytree(repository, cached / "snapshots" / (commit := "0" * 40))
+        (cached / "refs").mkdir()
+        (cached / "refs/main").write_text(commit)
+    folders = {"HF_HUB_CACHE": "hub-cache", "HF_HOME": "hub-home", "XDG_CACHE_HOME": "cache", "HOME": "home"}
+    environment = os.environ | {name: str(tmp_path / folder) for name, folder in folders.items()}
+    command = [sys.executable, "-m", "ncnnpy", "pull", "resnet18"]
+    param = subprocess.check_output(command, env=environment | {"HF_HUB_OFFLINE": "1"}, text=True).strip()
+    assert param.startswith(str(tmp_path))
+    assert ncnnpy.load(param, device="cpu").outputs == ["prob"]

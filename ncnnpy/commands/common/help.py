@@ -22,7 +22,7 @@ class GroupedCommand(click.Command):
         groups: dict[str, list[tuple[str, str]]] = {}
         heading = "Options"
         for param in self.get_params(ctx):
-            heading = self._headings.get(param.opts[-1], heading)
+            heading = self._headings.get(max(param.opts, key=len), heading)
             if isinstance(param, click.Option) and (record := param.get_help_record(ctx)):
                 groups.setdefault(heading, []).append(record)
         for heading, records in groups.items():
