@@ -35,7 +35,7 @@ class Tree:
     def launch(self, *arguments: str) -> tuple[float, float]:
         """The clock's time before and after."""
         start = time.time()
-        environment = os.environ | {"PYTHONPATH": str(self.folder)}
+        environment = os.environ | {"PYTHONPATH": str(self.folder) + os.pathsep + os.environ.get("PYTHONPATH", "")}
         done = subprocess.run([sys.executable, "-B", *arguments], cwd=self.folder, env=environment, capture_output=True)
         if done.returncode:
             sys.exit(f"{self.name}: {done.stderr.decode(errors='replace')}")

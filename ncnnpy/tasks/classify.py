@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from dataclasses import dataclass
 from typing import Any
 
@@ -31,7 +30,7 @@ class Classification(Result):
     """The five best, best first."""
 
     def _json(self) -> dict[str, Any]:
-        return {"classes": [dataclasses.asdict(entry) for entry in self.classes]}
+        return {"classes": [{"index": x.index, "label": x.label, "score": x.score} for x in self.classes]}
 
     def _rows(self) -> list[tuple[str, ...]]:
         return [(f"{entry.score:.4f}", str(entry.index), entry.label) for entry in self.classes]

@@ -31,7 +31,7 @@ Progress = Callable[[int, int], None]
 
 IN_FLIGHT = 2
 """While one run computes, another is filled and submitted. Each has memory of its own on the device."""
-SMALL_IN_FLIGHT = 4
+SMALL_IN_FLIGHT = 8
 """A small run spends longer on the host than on the device, and its memory is cheap."""
 SMALL_PIXELS = 1 << 19
 BATCH_PIXELS = 1 << 23

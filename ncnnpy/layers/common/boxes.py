@@ -6,6 +6,9 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 
+_BITS = 1 << np.arange(63, dtype=np.int64)
+"""One for each box of a block, so that a set of boxes is a number."""
+
 
 def around(centres: Array, sizes: Array) -> Array:
     return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
@@ -24,20 +27,34 @@ def ranked(scores: Array, most: int = -1) -> Array:
 
 
 def suppress(boxes: Array, order: Array, threshold: float, most: int = -1) -> Array:
-    """The first `most` of `order` whose intersection over union with each one kept before is at most `threshold`."""
-    left, top, right, bottom = boxes[order].T
-    # One column for each box that is still in the running.
-    rest = np.stack([left, top, right, bottom, (right - left) * (bottom - top)])
+    """The first `most` of `order` whose intersection over union with each one kept before is at most `threshold`.
+
+    A call of NumPy costs more than a few thousand overlaps do, so the boxes are judged a block at a time.
+    """
+    sides = boxes.T.take(order, 1)
     kept: list[int] = []
-    while len(order) and len(kept) != most:
-        kept.append(order[0])
-        best, rest = rest[:, :1], rest[:, 1:]
-        across, down = np.maximum(np.minimum(rest[2:4], best[2:4]) - np.maximum(rest[:2], best[:2]), 0)
-        shared = across * down
-        # The ratio of two boxes without an area is NaN, so that, as in ncnn, only the first such box stays.
-        apart = shared / (rest[4] + best[4] - shared) <= threshold
-        order, rest = order[1:][apart], rest.compress(apart, axis=1)
-    return np.array(kept, np.intp)
+    while len(order) and not 0 <= most <= len(kept):
+        block, sides = sides[:, : len(_BITS)], sides[:, len(_BITS) :]
+        winners, beaten = [], 0
+        for i, rivals in enumerate((_clash(block, block, threshold) @ _BITS[: block.shape[1]]).tolist()):
+            if not beaten >> i & 1:
+                winners.append(i)
+                beaten |= rivals
+        kept += order.take(winners).tolist()
+        order = order[len(_BITS) :]
+        if len(order):
+            apart = ~_clash(block.take(winners, 1), sides, threshold).any(axis=0)
+            order, sides = order[apart], sides.compress(apart, axis=1)
+    return np.array(kept if most < 0 else kept[:most], np.intp)
+
+
+def _clash(these: Array, those: Array, threshold: float) -> Array:
+    """Whether each of `these` overlaps each of `those` too much. Both have a column for each box."""
+    a, b = these[:, :, None], those[:, None]
+    common = np.maximum(np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2]), 0)
+    shared, size_a, size_b = common[0] * common[1], a[2:] - a[:2], b[2:] - b[:2]
+    # The ratio of two boxes without an area is NaN, so that, as in ncnn, only the first such box stays.
+    return np.asarray(~(shared / (size_a[0] * size_a[1] + size_b[0] * size_b[1] - shared) <= threshold))
 
 
 def detections(labels: Array, scores: Array, boxes: Array) -> Array:
