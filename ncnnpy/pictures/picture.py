@@ -52,7 +52,7 @@ class Picture:
     @cached_property
     def colour(self) -> Array:
         """(h, w, 3) RGB or (h, w, 1) gray, upright, as uint8 or uint16."""
-        return self.stored.to_colour() if isinstance(self.stored, Planar) else self.stored
+        return self.stored.to_colour() if isinstance(self.stored, Planar) else _packed(self.stored)
 
     @cached_property
     def raster(self) -> Raster:
@@ -78,7 +78,8 @@ class Picture:
 
     def swapped(self) -> Picture:
         """With red and blue exchanged, in the same memory."""
-        return dataclasses.replace(self, stored=self.colour[:, :, ::-1])
+        pixels = self.colour if isinstance(self.stored, Planar) else self.stored
+        return dataclasses.replace(self, stored=pixels[:, :, ::-1])
 
     def to_array(self) -> Array:
         """(h, w) for plain gray, else (h, w, channels) with any alpha last."""
@@ -92,6 +93,13 @@ class Picture:
         if self.fitting_icc:
             image.info["icc_profile"] = self.fitting_icc
         return image
+
+
+def _packed(pixels: Array) -> Array:
+    """With each pixel's channels in order and no gaps, which NumPy and Pillow read many times as fast."""
+    if pixels.shape[2] == 1 or pixels.strides[1:] == (3 * pixels.itemsize, pixels.itemsize):
+        return pixels
+    return np.stack([pixels[:, :, i] for i in range(3)], axis=2, out=np.empty(pixels.shape, pixels.dtype))
 
 
 def eight_bits(pixels: Array) -> Array:

@@ -20,6 +20,8 @@ _WHITE_LEVELS = {"1": 1, "L;2": 3, "L;4": 15}
 def file_pixels(image: ImageFile.ImageFile, file: IO[bytes]) -> Array:
     """Like `pixels_of`, but with all 16 bits of a PNG, for an image that was just opened from `file`."""
     image.decodermaxblock = 1 << 20  # The decoder waits for the GIL after each block.
+    if image.format in ("JPEG", "MPO") and image.mode == "RGB":
+        return decoded_in_place(image)
     layout = str(image.tile[0].args) if image.format == "PNG" else ""
     if layout == "LA;16B":
         return unpacked(image, "RGBA").view(">u2").astype(np.uint16)
@@ -29,6 +31,14 @@ def file_pixels(image: ImageFile.ImageFile, file: IO[bytes]) -> Array:
         # Pillow scales the levels to 8 bits, but not always the one that is clear.
         image.info["transparency"] = (image.info["transparency"] & white) * (255 // white)
     return pixels_of(image)
+
+
+def decoded_in_place(image: ImageFile.ImageFile) -> Array:
+    """RGB as Pillow stores it, with a spare byte a pixel. `np.asarray` would copy it twice, holding the GIL."""
+    pixels = np.zeros((image.height, image.width, 4), np.uint8)
+    image.im = memory = Image.frombuffer("RGBX", image.size, pixels, "raw", "RGBX", 0, 1).im
+    image.load()
+    return pixels[:, :, :3] if image.im is memory else np.asarray(image)
 
 
 def deep_samples(image: ImageFile.ImageFile, file: IO[bytes]) -> Array:
