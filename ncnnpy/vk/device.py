@@ -61,6 +61,7 @@ class Device:
         self.adapter = adapter
         self.lost = False
         self._queue_lock = threading.Lock()
+        self._last_waiter = threading.get_ident()
         extensions = [name for name in ["VK_KHR_portability_subset"] if name in adapter.extensions]
         features: Any = struct(
             "PhysicalDevice16BitStorageFeatures",
@@ -126,9 +127,12 @@ class Device:
             self._call("vkQueueSubmit", self._queue, 1, work.pointer, fences[0])
 
     def wait(self, fences: Any) -> None:
-        """Polling sees the end 30 microseconds sooner than sleeping, but would starve a software device."""
-        start = time.perf_counter()
-        if self.adapter.kind != "software":
+        """Polling sees the end 30 microseconds sooner than sleeping.
+
+        But it would starve a software device of its cores, and other threads that use the device of the GIL.
+        """
+        start, previous, self._last_waiter = time.perf_counter(), self._last_waiter, threading.get_ident()
+        if self.adapter.kind != "software" and previous == threading.get_ident():
             status, device, fence = vk().lib.vkGetFenceStatus, self.handle, fences[0]
             while (state := status(device, fence)) > 0 and time.perf_counter() - start < _POLL_SECONDS:
                 pass

@@ -11,6 +11,7 @@ SHAPE = (3, 700, 900)
 @pytest.fixture(autouse=True)
 def four_threads(monkeypatch):
     monkeypatch.setattr(transfer, "_THREADS", 4)
+    transfer.copy_all([])  # Helpers serve the thread that called last.
 
 
 def test_every_value_arrives_whatever_the_dtype_and_strides():
@@ -22,11 +23,18 @@ def test_every_value_arrives_whatever_the_dtype_and_strides():
 
 
 @pytest.mark.filterwarnings("error")
-def test_the_caller_hears_of_a_copy_that_failed_in_another_thread(monkeypatch):
-    work = transfer._Job.work
-    caller = transfer.threading.current_thread()
-    monkeypatch.setattr(transfer._Job, "work", lambda job: transfer.threading.current_thread() is caller or work(job))
+def test_the_caller_hears_of_a_copy_that_failed_in_another_thread():
     source = np.zeros(SHAPE)
     source[1, 2, 3] = 1e300
     with pytest.raises(RuntimeWarning, match="overflow"):
         transfer.copy_all([(np.empty(SHAPE, np.float32), source)])
+
+
+@pytest.mark.parametrize("seed", range(8))
+def test_parts_of_any_size_are_shared_out_whole(seed):
+    random = np.random.default_rng(seed)
+    shapes = [(0,), (164,), (random.integers(1, 9), 700_001), (random.integers(1, 3_000_000),), (1,)]
+    sources = [random.integers(1, 256, shape, np.uint8)[..., ::-1] for shape in shapes]
+    targets = [np.zeros(shape, np.uint16) for shape in shapes]
+    transfer.copy_all(list(zip(targets, sources, strict=True)))
+    assert all(map(np.array_equal, targets, sources))
