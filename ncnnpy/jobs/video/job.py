@@ -31,10 +31,14 @@ DECODED_AHEAD = 8
 """Frames that wait for a worker."""
 RUNS_AHEAD = 2
 """For each worker, so that it has the next at hand while an earlier one waits for its turn."""
-LIGHT_THREADS = 4
-"""The workers of a job that makes no pictures. They do little outside the GIL, so more would only queue for it."""
-LIGHT_BATCH = 4
-"""The frames of one run in such a job, on a GPU. They share the host's cost of starting it."""
+BATCH_FRAMES, BATCH_PIXELS = 16, 1 << 25
+"""The most in one run of a job that makes no pictures, on a GPU. They share the host's cost of starting it."""
+BATCH_THREADS = 2
+"""The workers of such a job. They do little outside the GIL, so more would only queue for it."""
+TRANSCODING_THREADS = 4
+"""The workers from video to video on a GPU. The encoder is the slowest stage, and more would take from its share."""
+
+_HOSTS = ("cpu", "software")
 
 Outcomes = Generator[tuple[dict[str, Any], Outcome], None, None]
 _Done = tuple[Outcome, "av.VideoFrame | None"]
@@ -58,9 +62,8 @@ class VideoJob:
 
     def _run(self) -> Outcomes:
         target, tick = self.target, self.source.tick
-        is_light = not target.needs_every_frame
-        batch = LIGHT_BATCH if is_light and self._suits_batches() else 1
-        workers = LocalWorkers(self.predictors, self.threads or (LIGHT_THREADS if is_light else USUAL_THREADS))
+        batch, threads = self._batch_and_threads()
+        workers = LocalWorkers(self.predictors, self.threads or threads)
         frames = in_thread(self.source.frames(), DECODED_AHEAD, "ncnnpy-decode")
         with target.opened(), contextlib.closing(frames), contextlib.closing(workers):
             for group, work in ahead(self._started(frames, batch, workers), RUNS_AHEAD * workers.size):
@@ -75,8 +78,14 @@ class VideoJob:
                         target.add(frame, {**keys, **outcome.answer}, made)
                     yield keys, outcome
 
-    def _suits_batches(self) -> bool:
-        return all(x.net.device.kind not in ("cpu", "software") for x in self.predictors)
+    def _batch_and_threads(self) -> tuple[int, int]:
+        first = self.source.first.content
+        if isinstance(first, av.VideoFrame) and all(x.net.device.kind not in _HOSTS for x in self.predictors):
+            if not self.target.needs_every_frame:
+                return min(BATCH_FRAMES, BATCH_PIXELS // (first.width * first.height)) or 1, BATCH_THREADS
+            if isinstance(self.target, IntoVideo):
+                return 1, TRANSCODING_THREADS
+        return 1, USUAL_THREADS
 
     def _started(
         self, frames: Iterator[Frame], batch: int, workers: LocalWorkers

@@ -196,7 +196,8 @@ def test_pictures_with_odd_sides_keep_their_size_and_their_colours():
 def test_frames_in_batches_keep_their_own_answers(monkeypatch):
     clip("in.mp4", range(7))
     alone = parsed(run(DIGITS, "in.mp4", "--json").stdout)
-    monkeypatch.setattr(job.VideoJob, "_suits_batches", lambda self: True)
+    monkeypatch.setattr(job, "_HOSTS", ())
+    monkeypatch.setattr(job, "BATCH_FRAMES", 4)
     together = parsed(run(DIGITS, "in.mp4", "--json", "--device", "vulkan", "--precision", "fp32").stdout)
     assert [line["frame"] for line in together] == list(range(7))
     scores = [[[entry["score"] for entry in line["classes"]] for line in lines] for lines in (alone, together)]
