@@ -48,6 +48,7 @@ def events(folder, *arguments):
 def test_a_run_on_the_cpu_imports_only_what_it_needs(tmp_path):
     imported = set(events(tmp_path, *RUN, "--device", "cpu"))
     assert "ncnnpy.cpu" in imported
+    assert not imported & {"ncnnpy.tasks.image", "ncnnpy.pictures.drawing", "ncnnpy.jobs.resume.record"}
     assert not imported & {*NEVER, "vulkan", "ncnnpy.gpu.backend", "ncnnpy.gpu.kernels"}
 
 

@@ -9,14 +9,12 @@ from collections.abc import Callable, Generator, Iterator, Sequence
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
-from typing import Protocol
+from typing import TYPE_CHECKING, Protocol
 
 from ncnnpy.errors import Error, InputError
 from ncnnpy.files import sweep
 from ncnnpy.jobs.inputs import Item, file_identity
 from ncnnpy.jobs.outputs import LINES, Destination, one_for_each_file, refuse_original, refuse_replacing
-from ncnnpy.jobs.resume.lines import Lines
-from ncnnpy.jobs.resume.record import Record
 from ncnnpy.jobs.resume.stamps import Stamps
 from ncnnpy.jobs.search import Search
 from ncnnpy.jobs.spec import JobSpec
@@ -24,6 +22,10 @@ from ncnnpy.jobs.work import Finish, Order, Outcome, Pending, ahead
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.task_runner import TaskRunner
+
+if TYPE_CHECKING:
+    from ncnnpy.jobs.resume.lines import Lines
+    from ncnnpy.jobs.resume.record import Record
 
 # In a folder, these tasks' results are stored as pictures, and the others' as arrays.
 DRAWN = (TaskName.DETECT, TaskName.SEGMENT, TaskName.POSE, TaskName.OBB, TaskName.IMAGE)
@@ -62,6 +64,8 @@ class FileJob:
         """The files that were replaced though no job had written them."""
         self._record, destination = None, self.destination
         if destination and destination.is_folder:
+            from ncnnpy.jobs.resume.record import Record
+
             self._record = Record(destination.path, self.fingerprint)
             self._spare_originals(self._record)
             self.items = one_for_each_file(self.items, destination.path, self.search)
@@ -79,6 +83,8 @@ class FileJob:
         destination = self.destination
         with contextlib.ExitStack() as stack:
             if destination and destination.suffix == LINES:
+                from ncnnpy.jobs.resume.lines import Lines
+
                 lines = Lines(destination.path, self.fingerprint, self.items, self.overwrite, self.keep_existing)
                 stack.enter_context(lines)
                 yield from self._into_lines(stack.enter_context(contextlib.closing(hire())), lines)

@@ -3,16 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
+
+if TYPE_CHECKING:
+    from ncnnpy.pictures.drawing import Canvas
 
 TOP = 5
 

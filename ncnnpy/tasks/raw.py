@@ -3,15 +3,17 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
+
+if TYPE_CHECKING:
+    from ncnnpy.pictures.drawing import Canvas
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,17 +4,19 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import write_picture
 from ncnnpy.tasks.saving import Destination, check_quality, name_of, opened, suffix_for, write_outputs
+
+if TYPE_CHECKING:
+    from ncnnpy.pictures.drawing import Canvas
 
 
 @dataclass(frozen=True, eq=False)
@@ -66,6 +68,8 @@ class Result:
     def _drawn(self) -> Picture:
         if self._picture is None:
             raise InputError("there is no picture to draw on: write a .npz")
+        from ncnnpy.pictures.drawing import Canvas
+
         canvas = Canvas(self._picture)
         self._paint(canvas)
         return canvas.finish()

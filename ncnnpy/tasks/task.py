@@ -1,4 +1,4 @@
-"""The interface of a task. To add one: write a module, name it in `TaskName`, and list it in `task_runner.TASKS`."""
+"""The interface of a task. To add one: write a module, name it in `TaskName`, and list it in registry.py."""
 
 from __future__ import annotations
 

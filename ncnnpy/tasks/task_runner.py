@@ -25,22 +25,11 @@ from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.labels import labels_from
 from ncnnpy.settings.resolved import ResolvedSettings
 from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
-from ncnnpy.tasks.classify import Classify
-from ncnnpy.tasks.detection.detect import Detect
-from ncnnpy.tasks.detection.obb import Oriented
-from ncnnpy.tasks.detection.pose import Pose
-from ncnnpy.tasks.detection.segment import Segment
-from ncnnpy.tasks.embed import EmbedVector
-from ncnnpy.tasks.image.image import Paint
 from ncnnpy.tasks.inputs import Source, take
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Progress
-from ncnnpy.tasks.raw import Raw
+from ncnnpy.tasks.registry import task_class, task_that_suits
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
-from ncnnpy.tasks.text import ReadText
-
-# Where no setting names the task, the first that suits the outputs is taken.
-TASKS: tuple[type[Task], ...] = (Classify, ReadText, Detect, Pose, Oriented, Segment, Paint, EmbedVector, Raw)
 
 
 class TaskRunner:
@@ -76,7 +65,7 @@ class TaskRunner:
         self.net = model
         self.settings = ResolvedSettings(given, note)
         self.runner = ModelRunner(model, self.settings, cap, progress, arrays.lower() == "bgr")
-        self._tasks = {task.name: task(self.runner) for task in TASKS}
+        self._tasks: dict[TaskName, Task] = {}
         self._first = threading.Lock()
         self._is_settled = False
 
@@ -140,7 +129,7 @@ class TaskRunner:
     def _of_pictures(self, pictures: Sequence[tuple[Picture, object]], call: Call) -> list[Result]:
         task = self.picture_task()
         if call.outputs and task.name is TaskName.IMAGE:
-            task = self._tasks[TaskName.RAW]
+            task = self._named(TaskName.RAW)
         for picture, source in pictures:
             if task.name is not TaskName.IMAGE and picture.is_transparent:
                 name = source if isinstance(source, str | os.PathLike) else "the picture"
@@ -160,9 +149,8 @@ class TaskRunner:
     def _task(self, layout: Callable[[], OutputLayout], settle: bool) -> Task:
         """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""
         if name := self.settings.settled.task if settle else self.settings.given.task:
-            return self._tasks[name]
-        seen = layout()
-        name = next((task.name for task in TASKS if task.suits(seen)), TaskName.RAW)
+            return self._named(name)
+        name = task_that_suits(layout())
         why = "from the outputs"
         if name is TaskName.RAW:
             why = f"the outputs suit no other; the choices are {', '.join(task.value for task in TaskName)}"
@@ -170,7 +158,10 @@ class TaskRunner:
             self.settings.settle("task", name, why)
         else:
             self.settings.assume(f"--task {name.value} ({why})")
-        return self._tasks[name]
+        return self._named(name)
+
+    def _named(self, name: TaskName) -> Task:
+        return self._tasks.get(name) or self._tasks.setdefault(name, task_class(name)(self.runner))
 
 
 def call_of(conf: float | None, classes: Iterable[int | str] | int | str | None) -> Call:

@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.settings.settings import MAX_SIDE, Size, TaskName
@@ -16,6 +15,9 @@ from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import softmax
 from ncnnpy.tasks.task import Call, Task
+
+if TYPE_CHECKING:
+    from ncnnpy.pictures.drawing import Canvas
 
 USUAL_HEIGHTS = (32, 48, 64)
 

@@ -11,7 +11,8 @@ _BITS = 1 << np.arange(63, dtype=np.int64)
 
 
 def around(centres: Array, sizes: Array) -> Array:
-    return np.concatenate([centres - sizes / 2, centres + sizes / 2], axis=-1)
+    halves = sizes / 2
+    return np.concatenate([centres - halves, centres + halves], axis=-1)
 
 
 def moved(anchors: Array, deltas: Array) -> Array:
@@ -22,7 +23,7 @@ def moved(anchors: Array, deltas: Array) -> Array:
 
 def ranked(scores: Array, most: int = -1) -> Array:
     """The positions of the `most` best scores, best first. A negative number means all."""
-    order = np.argsort(-scores, kind="stable")
+    order = (-scores).argsort(kind="stable")
     return order if most < 0 else order[:most]
 
 

@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.layers.common.boxes import suppress
-from ncnnpy.pictures.drawing import Canvas
+from ncnnpy.layers.common.boxes import ranked, suppress
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.request import Output
@@ -25,6 +24,9 @@ from ncnnpy.tasks.detection.heads.screen import THRESHOLD
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs, ends_in_boxes
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
+
+if TYPE_CHECKING:
+    from ncnnpy.pictures.drawing import Canvas
 
 MOST_BOXES = 300
 MOST_CANDIDATES = 30000
@@ -103,9 +105,10 @@ class Detect(Task):
         if head.anchors:
             self.settings.settle("anchors", head.anchors)
         found = self._best(head, head.decode(outputs), call)
-        names = self._names(head, found.classes)
+        classes = found.classes.tolist()
+        names = self._names(head, classes)
         xyxy = framing.to_picture(found.boxes.reshape(-1, 2, 2)).clip(0, framing.picture.size).reshape(-1, 4).tolist()
-        plain = zip(found.classes.tolist(), found.scores.tolist(), xyxy, strict=True)
+        plain = zip(classes, found.scores.tolist(), xyxy, strict=True)
         boxes = [Box(index, names[index], score, tuple(corners)) for index, score, corners in plain]
         prototypes = raw[head.prototypes] if head.prototypes else None
         return Detections(
@@ -120,7 +123,7 @@ class Detect(Task):
 
     def survivors(self, found: Candidates, iou: float) -> Array:
         """The rows, of candidates ranked best first, that no better one of their class overlaps by over `iou`."""
-        apart = found.boxes.astype(np.float64) + found.classes[:, None] * (np.ptp(found.boxes) + 1)
+        apart = found.boxes + found.classes[:, None] * float(found.boxes.max() - found.boxes.min() + 1)
         with np.errstate(invalid="ignore"):
             return suppress(apart, np.arange(len(apart)), iou, MOST_BOXES)
 
@@ -135,21 +138,20 @@ class Detect(Task):
         wanted = found.scores > self.threshold(head.conf, call)
         if call.classes is not None:
             numbers = [entry for entry in call.classes if not isinstance(entry, str)]
-            wanted &= np.isin(
-                found.classes, call.indices(self._names(head, found.classes[wanted], max(numbers, default=0)))
-            )
-        confident = np.flatnonzero(wanted)
-        found = found[confident[np.argsort(-found.scores[confident], kind="stable")[:MOST_CANDIDATES]]]
+            names = self._names(head, found.classes[wanted].tolist(), max(numbers, default=0))
+            wanted &= np.isin(found.classes, call.indices(names))
+        order = ranked(found.scores)
+        found = found[order[wanted[order]][:MOST_CANDIDATES]]
         iou = self.settings.given.iou if head.iou is None else self.settings.settle("iou", head.iou)
         return found if iou is None or not len(found.scores) else found[self.survivors(found, iou)[:MOST_BOXES]]
 
-    def _names(self, head: Head, found: Array, asked: int = 0) -> Sequence[str]:
+    def _names(self, head: Head, found: Sequence[int], asked: int = 0) -> Sequence[str]:
         """If the number of classes is unknown, the names go up to the highest that was found or `asked` for."""
         labels, last = self.settings.given.labels, self._box_layer
         count = head.classes or (max(last.params["num_class"], 0) if last else 0)
         if not count:
-            count = len(labels.names) if labels else min(int(found.max(initial=asked)) + 1, MOST_CANDIDATES)
-        if len(found) and not 0 <= found.min() <= found.max() < count:
+            count = len(labels.names) if labels else min(int(max([asked, *found])) + 1, MOST_CANDIDATES)
+        if found and not 0 <= min(found) <= max(found) < count:
             raise InputError(f"the model gives classes outside 0 to {count - 1}: check --labels and --head")
         if last and last.type == "DetectionOutput":
             # A list for SSD may leave out the background.

@@ -6,13 +6,12 @@ import dataclasses
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.drawing import Canvas
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.settings.settings import Fit, Size, TaskName
@@ -23,6 +22,9 @@ from ncnnpy.tasks.detection.heads.head import Candidates
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, not_finite
+
+if TYPE_CHECKING:
+    from ncnnpy.pictures.drawing import Canvas
 
 COARSEST_STRIDE = 8
 

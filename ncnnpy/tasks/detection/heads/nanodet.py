@@ -82,7 +82,8 @@ def _head(
     def decode(outputs: Outputs) -> Candidates:
         places, rows = screen.kept(outputs)
         (grid, steps), reach, scores = cells(size, strides, places), distances(rows[:, classes:]), rows[:, :classes]
-        boxes = np.hstack([grid + offset - reach[:, :2], grid + offset + reach[:, 2:]]) * steps
+        origins = grid + offset
+        boxes = np.concatenate([origins - reach[:, :2], origins + reach[:, 2:]], axis=1) * steps
         return Candidates.of(boxes, sigmoid(scores) if are_logits else scores)
 
     return Head(HeadName.NANODET, decode, classes, fit=Fit.STRETCH, conf=0.4, iou=0.5, screen=screen)
