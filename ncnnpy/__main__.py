@@ -16,7 +16,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from itertools import pairwise
 
-_WITH_A_MODEL = {"run", "inspect", "verify", "bench", "profile", "tune"}
+_WITH_A_MODEL = {"run", "identify", "inspect", "verify", "bench", "profile", "tune"}
 
 
 def main() -> None:

@@ -14,7 +14,7 @@ from ncnnpy.commands.common import process, terminal
 from ncnnpy.errors import Error
 from ncnnpy.files import writing
 
-COMMANDS = ("bench", "devices", "inspect", "profile", "pull", "run", "tune", "verify")
+COMMANDS = ("bench", "devices", "identify", "inspect", "profile", "pull", "run", "tune", "verify")
 
 
 class _Group(click.Group):

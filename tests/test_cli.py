@@ -91,9 +91,10 @@ def test_mean_and_norm_follow_the_channel_order(device):
 def test_each_assumed_value_is_stated_once():
     shutil.copy("photo.png", "other.png")
     result = run("copy.param", "photo.png", "other.png", "--mean", "0", "-o", "results", "--format", "npz")
-    for phrase in ("own --size", "--pixel rgb", "--norm 1/255", "--task image"):
+    for phrase in ("own --size", "--pixel rgb", "--norm 1/255"):
         assert result.stderr.count(phrase) == 1
     assert "--mean" not in result.stderr
+    assert "--task" not in result.stderr  # The graph shows it.
     for name in ("photo", "other"):
         np.testing.assert_allclose(stored(f"results/{name}.npz"), PIXELS / 255, rtol=1e-6)
 
@@ -102,7 +103,9 @@ def test_raw_outputs_are_shown_by_shape_and_range():
     result = run("copy.param", "photo.png", "--norm", "1", "--task", "raw")
     assert result.stdout == f"out  (3, 6, 8)  {PIXELS.min()} to {PIXELS.max()}\n"
     result = run("copy.param", "photo.png", "--size", "5x4", "--task", "raw", "--json")
-    assert json_lines(result) == [{"input": "photo.png", "task": "raw", "outputs": {"out": [3, 4, 5]}}]
+    [answer] = json_lines(result)
+    assert "guessed pixels" in answer.pop("doubts")[0]
+    assert answer == {"input": "photo.png", "task": "raw", "outputs": {"out": [3, 4, 5]}}
 
 
 def test_a_bad_input_does_not_stop_the_others():

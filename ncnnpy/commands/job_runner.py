@@ -190,7 +190,7 @@ class JobRunner:
 
         settings = self._predictors[0].settings
         settings.state()
-        return Cluster(self.scheduler, self.spec, settings.given, self._report.note)
+        return Cluster(self.scheduler, self.spec, settings.stated, self._report.note)
 
     def _sum_up(self, unit: str, into_folder: bool = False) -> None:
         report, first = self._report, self._predictors[0]

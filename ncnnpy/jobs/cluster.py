@@ -104,7 +104,7 @@ def _workers(spec: JobSpec, fingerprint: str) -> LocalWorkers:
         if key not in _loaded:
             log = logging.getLogger("distributed.worker.ncnnpy")
             predictors = [spec.load(device, log.info) for device in spec.devices()]
-            if spec.fingerprint(predictors[0].settings.given) != fingerprint:
+            if spec.fingerprint(predictors[0].settings.stated) != fingerprint:
                 raise ModelError(f"a worker finds another model or card at {spec.param}: put it on shared storage")
             log.info("loaded %s on %s", spec.param, ", ".join(x.net.device.id for x in predictors))
             if len(_loaded) == _MOST_LOADED:

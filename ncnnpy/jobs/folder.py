@@ -160,11 +160,12 @@ class FileJob:
 
     @cached_property
     def fingerprint(self) -> str:
-        return self.spec.fingerprint(self.predictor.settings.given)
+        guesses = self.predictor.guesses() if any(item.is_picture for item in self.items) else None
+        return self.spec.fingerprint(self.predictor.settings.stated, guesses)
 
     def task_for(self, item: Item) -> TaskName | None:
         """The task, as far as it can be told without a run."""
-        return self._picture_task if item.is_picture else self.predictor.settings.given.task
+        return self._picture_task if item.is_picture else self.predictor.settings.stated.task
 
     @cached_property
     def _picture_task(self) -> TaskName | None:

@@ -14,8 +14,7 @@ from ncnnpy.files import digest_of
 from ncnnpy.layers.model import weights_beside
 from ncnnpy.runtime import backends
 from ncnnpy.settings.card import card_path
-from ncnnpy.settings.labels import Labels
-from ncnnpy.settings.settings import Settings, plain
+from ncnnpy.settings.settings import Settings, as_plain
 from ncnnpy.tasks.model_runner import Progress
 from ncnnpy.tasks.task_runner import TaskRunner
 
@@ -47,13 +46,9 @@ class JobSpec:
         labels = [given.labels.file] if given.labels and given.labels.file else []
         return [self.param, weights_beside(self.param), card_path(self.param), *labels]
 
-    def fingerprint(self, given: Settings) -> str:
+    def fingerprint(self, stated: Settings, guesses: Mapping[str, Any] | None = None) -> str:
         """A digest of all that decides the results. The device is left out, so that a job can go on elsewhere."""
-        settings = {
-            name: value.lines if isinstance(value, Labels) else plain(value)
-            for name, value in vars(given).items()
-            if value is not None
-        }
+        settings = {**as_plain(stated), **(guesses or {})}
         if self.quality:
             settings["quality"] = self.quality
         model = [digest_of(file) for file in (self.param, weights_beside(self.param)) if file.is_file()]

@@ -42,6 +42,8 @@ class Layer:
         self.name = line.name
         self.bottoms = line.bottoms
         self.tops = line.tops
+        self.line_values = line.values
+        """The parameters as the .param gives them, by key."""
         self.arrays: dict[str, Array] = {}
         """The weights, as the .bin stores them."""
         self.kept_in_fp32 = False

@@ -42,13 +42,18 @@ def read_card(path: Path) -> Settings:
     return Settings(**{key: _setting(key, card[key], path) for key in card if key not in ("version", "about")})
 
 
+def about(path: Path) -> dict[str, Any]:
+    """What a card says besides the settings."""
+    return dict(_load(path).get("about", {}))
+
+
 def write_card(settings: Settings, path: Path) -> None:
     """Write the settings that are not open. An older card's [about] is carried over."""
     card = {"version": VERSION, **{key: plain(value) for key, value in vars(settings).items() if value is not None}}
     if settings.labels:
         card["labels"] = _written_labels(settings.labels, path)
-    if path.exists() and (about := _load(path).get("about")):
-        card["about"] = about
+    if path.exists() and (old := _load(path).get("about")):
+        card["about"] = old
     with atomic_write(path) as file:
         tomli_w.dump(card, file)
 
@@ -85,9 +90,9 @@ def _check_keys(card: dict[str, Any], path: Path) -> None:
             hint = f"did you mean {nearest[0]}?" if nearest else f"this ncnnpy knows {', '.join(KEYS)}"
             raise InputError(f"the model card {path} has the unknown key {key!r}: {hint}")
     # In TOML, a line added at the end of the file belongs to the last table.
-    about = card.get("about")
+    table = card.get("about")
     for key in (*PARSERS, "labels"):
-        if isinstance(about, dict) and key in about:
+        if isinstance(table, dict) and key in table:
             raise InputError(f"the model card {path} has {key} under [about], where it has no effect: move it above")
 
 

@@ -242,3 +242,21 @@ def plain(value: Any) -> Any:
     if isinstance(value, float):
         return "1/255" if value == 1 / 255 else int(value) if value.is_integer() else value
     return value
+
+
+def as_plain(settings: Settings) -> dict[str, Any]:
+    """Those that are not open, as JSON holds them."""
+    known = {name: value for name, value in vars(settings).items() if value is not None}
+    return {name: value.lines if isinstance(value, Labels) else plain(value) for name, value in known.items()}
+
+
+def as_flags(settings: Settings) -> str:
+    """Those that are not open, as a person would type them."""
+    return " ".join(as_flag(name, value) for name, value in vars(settings).items() if value is not None)
+
+
+def as_flag(name: str, value: Any) -> str:
+    if isinstance(value, Labels):
+        value = value.built_in or value.file or f"({len(value.lines)} names)"
+    items = shown if isinstance(shown := plain(value), list) else [shown]
+    return f"--{name.replace('_', '-')} {','.join(f'{x:.6g}' if isinstance(x, float) else str(x) for x in items)}"

@@ -2,21 +2,26 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from ncnnpy.pictures.fitting import Framing
-from ncnnpy.settings.settings import TaskName
+from ncnnpy.settings import recipes
+from ncnnpy.settings.labels import BUILT_IN
+from ncnnpy.settings.settings import Size, TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.scores import probabilities
+from ncnnpy.tasks.task import PASS, Call, Family, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
 
 TOP = 5
+USUAL_SIZE = Size(224, 224)
 
 
 @dataclass(frozen=True)
@@ -50,6 +55,35 @@ class Classify(Task):
     def suits(cls, layout: OutputLayout) -> bool:
         # Scores may come as (n), (1, n) or (n, 1, 1).
         return len(layout.shapes) == 1 and all(sum(n != 1 for n in shape) == 1 for shape in layout.shapes.values())
+
+    def family(self) -> Family:
+        if self._background is None:
+            return Family("a classifier", recipes.USUAL)
+        size = None if self.runner.graph_size else self.runner.probe.nearest(USUAL_SIZE)
+        likely = recipes.likeliest(recipes.RGB_IMAGENET, recipes.BGR_CAFFE)
+        # Wrong pixels often still give the right class, only less surely, so all are tried.
+        return Family("an ImageNet classifier", [replace(x, size=size) for x in likely], enough=math.inf)
+
+    def score(self) -> float | None:
+        """It passes only if the best class is right for both photos, and then by how sure it is."""
+        if self._background is None:
+            return None
+        from ncnnpy.tasks.trial import samples
+
+        known = {samples.portrait(): samples.PORTRAIT_CLASSES, samples.espresso(): samples.ESPRESSO_CLASSES}
+        are_right, shares = True, []
+        for picture, classes in known.items():
+            scores = self.first(self.run([picture], Call())[0].outputs).ravel()
+            chances = probabilities(scores)[self._background :]
+            are_right &= chances.argmax() in classes
+            shares.append(chances[list(classes)].sum())
+        return PASS * (are_right + float(np.mean(shares)))
+
+    @property
+    def _background(self) -> int | None:
+        """How many classes come before ImageNet's: TensorFlow's models have one. None if they cannot be those."""
+        extra = math.prod(next(iter(self.runner.layout().shapes.values()))) - BUILT_IN["imagenet"]
+        return extra if extra in (0, 1) else None
 
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Classification:
         if not self.suits(layout := self.runner.layout_of(outputs)):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import math
 import threading
 import time
@@ -72,15 +73,22 @@ class ModelRunner:
         self.endings = {blob: endings(model, blob) for blob in self.outputs}
         self._seats = threading.Semaphore(1 if memory else IN_FLIGHT)
         self._small_seats = self._seats if memory else threading.Semaphore(SMALL_IN_FLIGHT)
-        self._busy_seconds = 0.0
+        self.run_seconds = 0.0
+        """Without the time for planning."""
+
+    def anew(self, given: Settings) -> ModelRunner:
+        """The same model with other settings, whose guesses are not told. `blob` and the channels must be the same."""
+        _ = self.probe  # They share what is known of the graph.
+        other = copy.copy(self)
+        other.settings, other.progress = ResolvedSettings(given, lambda _: None), None
+        return other
+
+    def trying(self, candidate: Settings) -> ModelRunner:
+        return self.anew(candidate.over(self.settings.given))
 
     @property
     def plan_seconds(self) -> float:
         return self.engine.planner.seconds
-
-    @property
-    def run_seconds(self) -> float:
-        return self._busy_seconds - self.plan_seconds
 
     @cached_property
     def input(self) -> str:
@@ -96,19 +104,20 @@ class ModelRunner:
         """Of several inputs, each goes by its own channels, so that the order in which they come does not matter."""
         if given := self.settings.given.pixel:
             return given
-        guess = self._pixels[blob]
-        if len(self._pixels) == 1:
+        guess = self.usual_pixels[blob]
+        if len(self.usual_pixels) == 1:
             return self.settings.settle("pixel", guess)
         self.settings.assume(f"{guess.value} pixels for {blob}")
         return guess
 
     @cached_property
-    def _pixels(self) -> dict[str, Pixel]:
+    def usual_pixels(self) -> dict[str, Pixel]:
         return {x: Pixel.GRAY if first_channels(self.engine.model, x) == 1 else Pixel.RGB for x in self.net.inputs}
 
     @cached_property
     def probe(self) -> ShapeProbe:
-        return ShapeProbe(self.engine.model, self.input, self.pixel(self.input).channels, self.outputs)
+        pixel = self.settings.given.pixel or self.usual_pixels[self.input]
+        return ShapeProbe(self.engine.model, self.input, pixel.channels, self.outputs)
 
     @cached_property
     def graph_size(self) -> Size | None:
@@ -119,7 +128,7 @@ class ModelRunner:
     def size_for(self, own: Size, multiple: int = 1) -> Size:
         """The size at which the model sees a picture whose size is `own`."""
         if size := self.settings.settled.size or self.graph_size:
-            return self.settings.settle("size", size, "from the graph")
+            return self.settings.conclude("size", size)
         size = self.probe.nearest(own, multiple)
         self.settings.assume("the picture's own --size" + ("" if size == own else ", rounded up to suit the graph"))
         return size
@@ -135,7 +144,7 @@ class ModelRunner:
         }
         if None in shapes.values():
             # What follows a host layer is known only from a run.
-            return self.layout_of(self.run({self.input: self.feed(np.zeros((*size[::-1], 3), np.uint8))}), size)
+            return self.layout_of(self.run({self.input: np.zeros((self.probe.channels, *size[::-1]), np.uint8)}), size)
         return OutputLayout(
             {blob: shape for blob, shape in shapes.items() if shape}, self.endings, size, self.settings.given
         )
@@ -190,7 +199,7 @@ class ModelRunner:
 
     def run_batch(self, feeds: Sequence[Feed], outputs: Sequence[Any], size: Size | None = None) -> list[Outputs]:
         """`size` is that of the model's input, if it is a picture."""
-        started = time.perf_counter()
+        started = time.perf_counter() - self.plan_seconds
         is_small = size is not None and math.prod(size) * len(feeds) <= SMALL_PIXELS
         results: list[Outputs] = []
         with self._small_seats if is_small else self._seats:
@@ -198,7 +207,7 @@ class ModelRunner:
                 self._check_budget(batch[0], outputs)
                 results += self.engine.run_batch(batch, outputs)
                 self._check_budget(batch[0], outputs)  # Only now is it known what follows a host layer.
-        self._busy_seconds += time.perf_counter() - started
+        self.run_seconds += time.perf_counter() - self.plan_seconds - started
         return results
 
     def _batches(self, feeds: Sequence[Feed], size: Size | None) -> list[Sequence[Feed]]:

@@ -8,7 +8,7 @@ from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import OutputLayout
 from ncnnpy.tasks.task import Task
 
-# Where no setting names the task, the first that suits the outputs is taken.
+# Where no setting names the task, those that suit the outputs are tried in this order.
 _CLASSES = {
     TaskName.CLASSIFY: "classify:Classify",
     TaskName.TEXT: "text:ReadText",
@@ -27,5 +27,5 @@ def task_class(name: TaskName) -> type[Task]:
     return found
 
 
-def task_that_suits(layout: OutputLayout) -> TaskName:
-    return next((name for name in _CLASSES if task_class(name).suits(layout)), TaskName.RAW)
+def tasks_that_suit(layout: OutputLayout) -> list[TaskName]:
+    return [name for name in _CLASSES if task_class(name).suits(layout)] or [TaskName.RAW]

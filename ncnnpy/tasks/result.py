@@ -27,10 +27,12 @@ class Result:
     outputs: Mapping[str, Array] = field(repr=False)
     """The model's own arrays, by blob name."""
     _picture: Picture | None = field(repr=False)
+    doubts: list[str] = field(default_factory=list, kw_only=True)
+    """Short sentences. There are none unless the answer rests on a guess that nothing confirmed."""
 
     def to_json(self) -> dict[str, Any]:
         """Plain lists, numbers and text, as `ncnnpy run --json` prints them."""
-        return {"task": self.task, **self._json()}
+        return {"task": self.task, **self._json(), "doubts": list(self.doubts)}
 
     def draw(self) -> Image.Image:
         """The answer as a picture: for most tasks, the input with the answer drawn on it."""

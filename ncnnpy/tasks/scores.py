@@ -16,3 +16,8 @@ def softmax(x: Array) -> Array:
     """Over the last axis."""
     powers = np.exp(x - x.max(axis=-1, keepdims=True))
     return np.asarray(powers / powers.sum(axis=-1, keepdims=True))
+
+
+def probabilities(scores: Array) -> Array:
+    """Over the last axis, of scores that may be logits or probabilities already."""
+    return scores if scores.min() >= 0 and np.allclose(scores.sum(axis=-1), 1, atol=0.05) else softmax(scores)

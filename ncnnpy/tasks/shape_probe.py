@@ -71,7 +71,7 @@ class ShapeProbe:
     """The part of `model` from one picture input to `outputs`, as far as shapes do not depend on the data."""
 
     def __init__(self, model: Model, blob: str, channels: int, outputs: Sequence[str]) -> None:
-        self._model, self._blob, self._channels = model, blob, channels
+        self._model, self._blob, self.channels = model, blob, channels
         self._layers = needed(model, [blob], outputs)
         unknown = model.downstream(top for layer in self._layers if layer.on_host for top in layer.tops)
         handed_on = (x for layer in self._layers if not unknown.isdisjoint(layer.tops) for x in layer.bottoms)
@@ -85,7 +85,7 @@ class ShapeProbe:
         return self._lowered(size, tuple(wanted or self._wanted))
 
     def _lower(self, size: Size, wanted: tuple[str, ...]) -> Graph:
-        form = Form(self._blob, (self._channels, size.height, size.width))
+        form = Form(self._blob, (self.channels, size.height, size.width))
         return lower_request(needed(self._model, [self._blob], wanted), Request((form,), wanted), wanted)
 
     def _shapes(self, size: Size) -> dict[str, Shape] | None:

@@ -13,9 +13,13 @@ from ncnnpy.laps import lap
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.request import Output
-from ncnnpy.settings.settings import Fit, Size, TaskName
+from ncnnpy.settings.recipes import USUAL
+from ncnnpy.settings.settings import Fit, Settings, Size, TaskName
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
+
+PASS = 0.5
+"""The least score in a trial that confirms a model's settings."""
 
 
 class Call(NamedTuple):
@@ -36,6 +40,17 @@ class Call(NamedTuple):
         return [index for index, name in enumerate(names) if index in wanted or name in wanted]
 
 
+class Family(NamedTuple):
+    """A kind of model that the graph shows, and the settings that its members take."""
+
+    name: str
+    """For a sentence: "an SCRFD face detector"."""
+    candidates: Sequence[Settings]
+    """The likeliest first: that one is used, with a doubt, if none passes. Each has a recipe for the pixels."""
+    enough: float = 0.9
+    """A score that ends the trial at once."""
+
+
 class Task:
     """One way to use a model: how a picture goes in, and what the outputs mean."""
 
@@ -52,6 +67,16 @@ class Task:
     def suits(cls, layout: OutputLayout) -> bool:
         """Whether such outputs are this task's, when nobody says what they are."""
         return False
+
+    def family(self) -> Family:
+        return Family(f"a model for the task {self.name.value}", USUAL)
+
+    def score(self) -> float | None:
+        """How right the model is about a sample picture with the present settings, from 0 to 1.
+
+        None if no sample can tell. See tasks/trial/.
+        """
+        return None
 
     def size(self, picture: Picture) -> Size:
         return self.runner.size_for(picture.size)

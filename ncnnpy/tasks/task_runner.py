@@ -2,19 +2,19 @@
 
 from __future__ import annotations
 
+import contextlib
 import difflib
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
-from functools import partial
 from numbers import Integral
 from pathlib import Path
 from typing import Any
 
-from ncnnpy.errors import InputError
+from ncnnpy.errors import Error, InputError
 from ncnnpy.format.locate import find_param
 from ncnnpy.laps import lap
-from ncnnpy.net import Net, load
+from ncnnpy.net import Net, engine_of, load
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.pictures.picture import Picture
@@ -26,10 +26,13 @@ from ncnnpy.settings.labels import labels_from
 from ncnnpy.settings.resolved import ResolvedSettings
 from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
 from ncnnpy.tasks.inputs import Source, take
-from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Progress
-from ncnnpy.tasks.registry import task_class, task_that_suits
+from ncnnpy.tasks.knowledge import Knowledge
+from ncnnpy.tasks.model_runner import ModelRunner, Outputs, Progress
+from ncnnpy.tasks.registry import task_class, tasks_that_suit
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
+
+_NO_TASK = f"the outputs are left raw, since they suit no other --task: {', '.join(x.value for x in TaskName)}"
 
 
 class TaskRunner:
@@ -64,6 +67,7 @@ class TaskRunner:
             raise InputError("keep_fp32 cannot change a Net that is loaded: pass it to ncnnpy.load")
         self.net = model
         self.settings = ResolvedSettings(given, note)
+        self.knowledge = Knowledge(engine_of(model).model, self.settings)
         self.runner = ModelRunner(model, self.settings, cap, progress, arrays.lower() == "bgr")
         self._tasks: dict[TaskName, Task] = {}
         self._first = threading.Lock()
@@ -97,8 +101,16 @@ class TaskRunner:
         return self._answers(taken, sources, call)
 
     def picture_task(self) -> Task:
-        """The task that a picture gets, which can be told without a run."""
-        return self._task(self.runner.layout, settle=True)
+        """The task that a picture gets. It does not depend on the picture."""
+        self.knowledge.verdict(self.runner)
+        assert self.settings.given.task
+        return self._named(self.settings.given.task)
+
+    def guesses(self) -> dict[str, Any]:
+        """The settings for pictures that the user did not state."""
+        with contextlib.suppress(Error):  # Each input reports that for itself.
+            self.picture_task()
+        return self.knowledge.guesses()
 
     def feed(self, source: Source) -> dict[str, Any]:
         """What the model is fed for `source` if it runs in one piece, in a form that every device takes."""
@@ -134,7 +146,12 @@ class TaskRunner:
             if task.name is not TaskName.IMAGE and picture.is_transparent:
                 name = source if isinstance(source, str | os.PathLike) else "the picture"
                 self.settings.remark(f"{name} has transparent pixels: the model sees the colours under them")
-        return _able(task, call).run([picture for picture, _ in pictures], call)
+        results = _able(task, call).run([picture for picture, _ in pictures], call)
+        if task.name is TaskName.RAW and not (call.outputs or self.settings.stated.task):
+            self.settings.remark(_NO_TASK)
+        for result in results:
+            result.doubts[:0] = self.settings.doubts
+        return results
 
     def _of_feeds(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
         runner = self.runner
@@ -142,22 +159,14 @@ class TaskRunner:
             {blob: runner.shown(x, blob) if isinstance(x, Framing) else x for blob, x in feed.items()} for feed in feeds
         ]
         return [
-            _able(self._task(partial(runner.layout_of, outputs), settle=False), call).decode(outputs, None, call)
+            _able(self._array_task(outputs), call).decode(outputs, None, call)
             for outputs in runner.run_batch(ready, runner.outputs)
         ]
 
-    def _task(self, layout: Callable[[], OutputLayout], settle: bool) -> Task:
-        """The task that was named, or else the one that suits. Only a picture's layout settles it for good."""
-        if name := self.settings.settled.task if settle else self.settings.given.task:
-            return self._named(name)
-        name = task_that_suits(layout())
-        why = "from the outputs"
-        if name is TaskName.RAW:
-            why = f"the outputs suit no other; the choices are {', '.join(task.value for task in TaskName)}"
-        if settle:
-            self.settings.settle("task", name, why)
-        else:
-            self.settings.assume(f"--task {name.value} ({why})")
+    def _array_task(self, outputs: Outputs) -> Task:
+        name = self.settings.stated.task or tasks_that_suit(self.runner.layout_of(outputs))[0]
+        if name is TaskName.RAW and not self.settings.stated.task:
+            self.settings.remark(_NO_TASK)
         return self._named(name)
 
     def _named(self, name: TaskName) -> Task:

@@ -13,7 +13,7 @@ from ncnnpy.pictures.picture import Picture
 from ncnnpy.settings.settings import MAX_SIDE, Size, TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.scores import softmax
+from ncnnpy.tasks.scores import probabilities
 from ncnnpy.tasks.task import Call, Task
 
 if TYPE_CHECKING:
@@ -70,7 +70,6 @@ class ReadText(Task):
         best = scores.argmax(axis=1)
         starts = (best != 0) & (np.diff(best, prepend=0) != 0)
         rows = scores[starts]
-        are_probabilities = scores.min() >= 0 and np.allclose(scores.sum(axis=1), 1, atol=0.05)
-        score = float((rows if are_probabilities else softmax(rows)).max(axis=1).mean()) if len(rows) else 0.0
+        score = float(probabilities(rows).max(axis=1).mean()) if len(rows) else 0.0
         text = "".join(alphabet[index] for index in best[starts])
         return Text(self.name.value, outputs, framing.picture if framing else None, text, score)

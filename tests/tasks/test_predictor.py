@@ -84,8 +84,7 @@ def test_a_saved_card_leaves_nothing_to_guess(tmp_path):
     (tmp_path / "model.card.toml").write_text('version = 1\n[about]\nsource = "here"')
     first = predictor(model, labels=["a", "b", "c"], mean=(1, 2.5, 3))
     answer = first(PIXELS).to_json()
-    assert "--size 5x3 (from the graph)" in first.notes[0]
-    assert 'source = "here"' in first.save_card().read_text()
+    assert {'size = "5x3"', 'source = "here"'} <= set(first.save_card().read_text().splitlines())
     second = predictor(model)
     assert (second(PIXELS).to_json(), second.notes) == (answer, [])
 
@@ -94,8 +93,8 @@ def test_the_size_that_reshapes_fix_is_found_and_no_other_is_taken(tmp_path):
     lines = ["Input in 0 1 in", "Pooling p 1 1 in p 1=8 2=8 5=1", "Reshape r 1 1 p out 0=169 1=3"]
     predict = predictor(write_model(tmp_path, lines))
     assert predict(PIXELS).outputs["out"].shape == (3, 169)
-    assert "--size 104x104 (from the graph)" in predict.notes[0]
-    assert "the choices are classify, detect" in predict.notes[0]
+    assert 'size = "104x104"' in predict.save_card(tmp_path / "saved.toml").read_text()
+    assert "suit no other --task: classify, detect" in predict.notes[-1]
     with pytest.raises(InputError, match="built for 104x104"):
         predictor(tmp_path, size=64, task="raw")(PIXELS)
 
@@ -104,8 +103,8 @@ def test_the_size_that_reshapes_fix_is_found_and_no_other_is_taken(tmp_path):
 def test_text_merges_repeats_and_drops_blanks(tmp_path, alphabet):
     model = constant_model(tmp_path, {"out": np.eye(5)[[1, 1, 0, 1, 4, 3, 3, 2, 0]] * 0.75 + 0.05})
     (tmp_path / "keys.txt").write_bytes(alphabet.encode())
-    result = predictor(model, task="text", labels=tmp_path / "keys.txt")(PIXELS)
-    assert result.to_json() == {"task": "text", "text": "aa b\u3000", "score": pytest.approx(0.8)}
+    result = predictor(model, task="text", labels=tmp_path / "keys.txt", pixel="rgb")(PIXELS)
+    assert result.to_json() == {"task": "text", "text": "aa b\u3000", "score": pytest.approx(0.8), "doubts": []}
     with pytest.raises(InputError, match="needs --labels"):
         predictor(model, task="text")(PIXELS)
 

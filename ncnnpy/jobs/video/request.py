@@ -88,7 +88,7 @@ class Request:
             check_writable(self._path)
             blank = predictor.picture_task().blank(conversion.shown(source.first))
             return IntoVideo(self._path, self.encoding, source, blank)
-        fingerprint = self.spec.fingerprint(given)
+        fingerprint = self.spec.fingerprint(predictor.settings.stated, predictor.guesses())
         if not (self.destination and self.destination.is_folder):
             return IntoLines(Lines(self._path, fingerprint, self.items, self.overwrite, self.keep_existing))
         task = predictor.picture_task()

@@ -101,7 +101,7 @@ class Detect(Task):
         layout = partial(self.runner.layout_of, raw, framing.size)
         # The shape of what a host layer gives may be known only now.
         head = self._checked(self.head(framing.size) or find_head(layout()), layout)
-        self.settings.settle("head", head.name)
+        self.settings.conclude("head", head.name)
         if head.anchors:
             self.settings.settle("anchors", head.anchors)
         found = self._best(head, head.decode(outputs), call)

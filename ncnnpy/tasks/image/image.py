@@ -14,20 +14,21 @@ from PIL import Image
 
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
-from ncnnpy.pictures.fitting import Framing
+from ncnnpy.pictures.fitting import Framing, with_channels
 from ncnnpy.pictures.picture import Picture, Planar
 from ncnnpy.pictures.planes import planar
 from ncnnpy.pictures.resizing import resized, whole_levels
 from ncnnpy.raster import Raster
+from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import Fit, Pixel, Range, Size, TaskName
 from ncnnpy.tasks.image.geometry import Geometry, read_geometry
 from ncnnpy.tasks.image.output_range import CHART_SIDE, OutputRange
 from ncnnpy.tasks.image.tile_runner import TileRunner
 from ncnnpy.tasks.image.tiler import Tiler
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
-from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.result import Result, picture_of
 from ncnnpy.tasks.shape_probe import GROWTH
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import PASS, Call, Family, Task
 
 MAX_PIXELS = 1 << 31
 
@@ -76,6 +77,18 @@ class Paint(Task):
             for shape in layout.shapes.values()
         )
 
+    def family(self) -> Family:
+        return Family("a model that makes pictures", recipes.likeliest(recipes.RGB_UNIT, recipes.RGB_SIGNED), PASS)
+
+    def score(self) -> float | None:
+        """An upscaler or a denoiser gives back nearly what it got."""
+        from ncnnpy.tasks.trial import samples
+
+        small = resized(samples.espresso().colour, Size(CHART_SIDE, CHART_SIDE))
+        [result] = self.run([Picture(small)], Call())
+        made = resized(picture_of(result).colour, Size(CHART_SIDE, CHART_SIDE))
+        return max(0.0, 1 - float(np.abs(made - with_channels(small, made.shape[2]).astype(np.float32)).mean()) / 20)
+
     def blank(self, picture: Picture) -> Picture:
         geometry, given = self._geometry, self.settings.given
         own = (given.size if geometry else None) or picture.size
@@ -108,7 +121,7 @@ class Paint(Task):
         if not (self.settings.settled.size or self.runner.graph_size) and (side := probe.free_side):
             small, large = (self.runner.layout(Size(n, n)).shapes[self._blob] for n in (side, side + GROWTH))
             if small == large:
-                self.settings.settle("size", Size(small[-1], small[-2]), "from the graph")
+                self.settings.conclude("size", Size(small[-1], small[-2]))
         return super().size(picture)
 
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:

@@ -73,7 +73,7 @@ def _decoded(layout: OutputLayout, blob: str) -> Head | None:
 def _raw(layout: OutputLayout, size: Size, strides: Sequence[int], blobs: list[str]) -> Head | None:
     """A row for each cell: edges and class logits. A second output holds the extras."""
     task, prototypes, extras = _extras(layout, looks_like_pose=False)
-    if len(blobs) == 2 and task is TaskName.DETECT:
+    if len(blobs) == 2 and task in (TaskName.DETECT, TaskName.POSE) and not layout.given.keypoints:
         extras = min(layout.shapes[blob][1] for blob in blobs)
         task = TaskName.OBB if extras == 1 else TaskName.POSE
     blobs.sort(key=lambda blob: layout.shapes[blob][1] == extras)

@@ -1,4 +1,4 @@
-"""The models that can be pulled, and where each lies once it is."""
+"""The well-known public models: a card for each in `cards/`, and where one that was pulled lies."""
 
 from __future__ import annotations
 
@@ -6,6 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 import platformdirs
+
+CARDS = Path(__file__).with_name("cards")
 
 
 @dataclass(frozen=True)
@@ -25,3 +27,9 @@ CATALOG = {
 
 def cached_param(name: str) -> Path:
     return platformdirs.user_cache_path("ncnnpy", appauthor=False) / "models" / name / f"{name}.param"
+
+
+def card_for(fingerprint: str) -> Path | None:
+    """The card that lists this fingerprint under [about]. Searching is many times as fast as parsing them all."""
+    quoted = f'"{fingerprint}"'.encode()
+    return next((card for card in sorted(CARDS.glob("*.toml")) if quoted in card.read_bytes()), None)

@@ -1,0 +1,64 @@
+"""What is known of a model beyond its flags and its card: from the catalogue, then from its graph and a trial."""
+
+from __future__ import annotations
+
+import dataclasses
+import threading
+from typing import Any
+
+from ncnnpy import catalog
+from ncnnpy.layers.fingerprint import fingerprint
+from ncnnpy.layers.model import Model
+from ncnnpy.settings.card import read_card
+from ncnnpy.settings.recipes import RGB_UNIT, beneath, has_recipe
+from ncnnpy.settings.resolved import ResolvedSettings
+from ncnnpy.settings.settings import Settings, as_flags, as_plain
+from ncnnpy.tasks.model_runner import ModelRunner
+from ncnnpy.tasks.trial.verdict import Verdict, cache_file, recall, remember
+
+_FIRST_GUESSES = [*as_plain(RGB_UNIT).items(), ("pixel", "gray"), ("range", [0, 1])]
+"""What a job's record stands for where it names no guess."""
+
+
+class Knowledge:
+    def __init__(self, model: Model, settings: ResolvedSettings) -> None:
+        self._settings, self._lock = settings, threading.Lock()
+        self._verdict: Verdict | None = None
+        self.fingerprint = fingerprint(model)
+        self.card = catalog.card_for(self.fingerprint)
+        """The model's card in the catalogue, if it has one."""
+        if self.card:
+            listed, stated = read_card(self.card), settings.stated
+            if stated.task not in (None, listed.task):
+                listed = dataclasses.replace(listed, blob=None, labels=None)
+            settings.adopt(listed)
+
+    def verdict(self, runner: ModelRunner) -> Verdict:
+        """It settles the task, and how a picture goes in. Only the first call does any work."""
+        if self._verdict is None:
+            with self._lock:
+                self._verdict = self._verdict or self._adopted(self._found(runner))
+        return self._verdict
+
+    def guesses(self) -> dict[str, Any]:
+        """The settings that it has supplied, so that a job can tell when they change."""
+        supplied = as_plain(beneath(self._settings.given, self._settings.stated))
+        return {name: x for name, x in supplied.items() if name != "task" and (name, x) not in _FIRST_GUESSES}
+
+    def _found(self, runner: ModelRunner) -> Verdict:
+        given = self._settings.given
+        if given.task and has_recipe(given) and (given.size or self.card):
+            return Verdict("", Settings())
+        if not (verdict := recall(file := cache_file(self.fingerprint, given))):
+            from ncnnpy.tasks.trial.identify import identify
+
+            remember(file, verdict := identify(runner))
+        return verdict
+
+    def _adopted(self, verdict: Verdict) -> Verdict:
+        self._settings.adopt(verdict.settings)
+        if flags := as_flags(dataclasses.replace(verdict.settings, task=None)):
+            self._settings.assume(flags + " (confirmed on a test picture)" * verdict.is_confirmed)
+        for doubt in verdict.doubts:
+            self._settings.doubt(doubt)
+        return verdict

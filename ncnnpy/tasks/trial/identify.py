@@ -1,0 +1,81 @@
+"""The trial: each family that the graph suits runs with its usual settings, and the ones that clearly work are kept.
+
+It never sees the user's pictures, so no picture's result depends on another.
+"""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Iterable, Iterator, Sequence
+
+from ncnnpy.errors import DeviceError, Error
+from ncnnpy.settings.recipes import beneath, for_gray, has_recipe
+from ncnnpy.settings.settings import Pixel, Settings, TaskName
+from ncnnpy.tasks.model_runner import ModelRunner
+from ncnnpy.tasks.registry import task_class, tasks_that_suit
+from ncnnpy.tasks.task import PASS, Family
+from ncnnpy.tasks.trial.verdict import Attempt, Verdict
+
+MARGIN = 0.03
+"""By this much must a score beat that of likelier settings."""
+
+
+def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
+    """`thorough` goes on after settings that work, and tries even what nothing competes with."""
+    given = runner.settings.given
+    names = [given.task] if given.task else tasks_that_suit(runner.layout())
+    families = [_open_part(runner, name) for name in names]
+    if has_recipe(given) and sum(len(family.candidates) for family in families) == 1 and not thorough:
+        return Verdict(families[0].name, families[0].candidates[0])
+    attempts: list[Attempt] = []
+    try:
+        for family in families:
+            attempts += _attempts(runner, family, thorough)
+            if not thorough and _winner(attempts):
+                break
+    finally:
+        if any(attempt.score is not None for attempt in attempts):
+            runner.forget_plans()
+    if winner := _winner(attempts):
+        return Verdict(winner.family, winner.settings, is_confirmed=True, attempts=tuple(attempts))
+    first = families[0]
+    return Verdict(first.name, first.candidates[0], (_doubt(given, families, attempts),), attempts=tuple(attempts))
+
+
+def _open_part(runner: ModelRunner, name: TaskName) -> Family:
+    """The task's family, with candidates that hold only what no flag or card has settled."""
+    given, family = runner.settings.given, task_class(name)(runner.trying(Settings())).family()
+    candidates: Iterable[Settings] = (dataclasses.replace(x, task=name) for x in family.candidates)
+    if runner.usual_pixels[runner.input] is Pixel.GRAY:
+        candidates = map(for_gray, candidates)
+    return family._replace(candidates=list(dict.fromkeys(beneath(x, given) for x in candidates)))
+
+
+def _attempts(runner: ModelRunner, family: Family, thorough: bool) -> Iterator[Attempt]:
+    for candidate in family.candidates:
+        trying = runner.trying(candidate)
+        assert trying.settings.given.task
+        try:
+            score = task_class(trying.settings.given.task)(trying).score()
+        except DeviceError:
+            raise
+        except Error:  # The wrong pixels can make NaN, and the wrong size a fault of shape.
+            score = 0.0
+        yield Attempt(family.name, candidate, score)
+        if score is None or (score >= family.enough and not thorough):
+            return
+
+
+def _winner(attempts: Sequence[Attempt]) -> Attempt | None:
+    """The likeliest of the best, in the first family that passes."""
+    passed = [(x.score, x) for x in attempts if x.score is not None and x.score >= PASS]
+    rivals = [(score, x) for score, x in passed if x.family == passed[0][1].family]
+    return next((x for score, x in rivals if score >= max(best for best, _ in rivals) - MARGIN), None)
+
+
+def _doubt(given: Settings, families: Sequence[Family], attempts: Sequence[Attempt]) -> str:
+    if has_recipe(given):
+        return f"Nothing confirms that this model is {families[0].name}, with the settings that are usual for one."
+    if attempts[0].score is None:
+        return "Nothing confirms that the guessed pixels, mean and norm are the ones that this model takes."
+    return f"This model looks like {families[0].name}, but no usual pixels gave the right answer for a test picture."
