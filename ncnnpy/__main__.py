@@ -60,6 +60,10 @@ def _open_in_a_thread(device: str) -> None:
     # The binding is pure Python, so it would only take turns with the other imports, and delay the driver.
     if not choice.has_loader():
         return
+    if sys.argv[1] == "run":
+        from ncnnpy.commands.common import blas
+
+        blas.hold_back()
     usual = sys.getswitchinterval()
 
     def open_device() -> None:

@@ -1,5 +1,6 @@
 """The command's process: what it imports, when it opens the device, and how it ends."""
 
+import os
 import subprocess
 import sys
 from pathlib import Path
@@ -57,6 +58,18 @@ def test_the_device_is_opened_once_by_a_thread_that_starts_before_the_slow_impor
     assert not {"click", "numpy", "PIL"} & set(names[: names.index("thread")])
     assert names.count("device") == 1
     assert not set(names) & set(NEVER)
+
+
+def test_a_run_that_falls_back_to_the_cpu_gets_all_the_cores():
+    count = "print(threadpoolctl.threadpool_info()[0]['num_threads'])"
+    command = f"import ncnnpy.__main__ as m, threadpoolctl; m.os._exit = lambda _: {count}; m.main()"
+    plain = {name: value for name, value in os.environ.items() if not name.endswith("_NUM_THREADS")}
+
+    def threads(code, *arguments, **more):
+        return subprocess.check_output([sys.executable, "-c", code, *arguments], env=plain | more).split()[-1]
+
+    assert threads(command, *RUN) == threads(f"import numpy, threadpoolctl; {count}")
+    assert threads(command, *RUN, "--device", "vulkan") == threads(command, *RUN, OMP_NUM_THREADS="1") == b"1"
 
 
 def test_arrays_need_no_pillow():

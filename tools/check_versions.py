@@ -25,6 +25,7 @@ DEVELOPERS_EXTRAS = {"dev", "train"}
 TESTS = {
     "tests/test_cli.py": "click, vulkan, tomli, tomli-w",
     "tests/test_main.py::test_the_quick_exit_keeps_the_status_and_the_output": "the command as a process",
+    "tests/test_main.py::test_a_run_that_falls_back_to_the_cpu_gets_all_the_cores": "threadpoolctl",
     "tests/test_net.py": "numpy, against the ncnn wheel",
     "tests/compat/test_mat.py": "the buffer protocol, which changed in Python 3.12",
     "tests/settings": "pyyaml, webencodings",

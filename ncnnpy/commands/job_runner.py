@@ -11,7 +11,7 @@ from fractions import Fraction
 from pathlib import Path
 from typing import ClassVar
 
-from ncnnpy.commands.common import options, terminal
+from ncnnpy.commands.common import blas, options, terminal
 from ncnnpy.commands.common.progress import TileBar
 from ncnnpy.commands.common.report import RunReport
 from ncnnpy.errors import InputError
@@ -178,6 +178,8 @@ class JobRunner:
         started, note = time.perf_counter(), once(self._report.note)
         devices = ["cpu"] if self.scheduler else self.spec.devices()
         self._predictors = [self.spec.load(device, note, bar) for device in devices]
+        if any(predictor.net.device.id == "cpu" for predictor in self._predictors):
+            blas.release()
         self._loaded_at = time.perf_counter()
         self._load_seconds = self._loaded_at - started
         options.mention_fallback(self._predictors[0].net)
