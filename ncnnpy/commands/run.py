@@ -104,7 +104,7 @@ def run(model: str, inputs: tuple[str, ...], device: str, quality: int | None, *
 
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model. INPUT is a picture, a folder, a
     pattern, a .npy, a .npz, a video, or - for stdin; a model with several inputs takes NAME=FILE for each. Settings
-    that no flag gives come from the model's card, then from an Ultralytics metadata.yaml, then from its graph.
+    that no flag gives come from the model's card, then from the catalogue, then from its graph and a trial.
     """
     from ncnnpy.commands.job_runner import JobRunner
     from ncnnpy.jobs.spec import JobSpec
