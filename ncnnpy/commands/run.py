@@ -57,7 +57,9 @@ def _rate(text: str) -> Fraction:
 @options.norm
 @options.setting("task", "TASK", f"What the outputs mean: {', '.join(task.value for task in TaskName)}.")
 @click.option("--labels", metavar="FILE|coco|imagenet", help="Class names or characters, one a line.")
+@options.setting("blank", "first|last|listed", "Which class of a text model stands for no character.")
 @options.blob
+@options.setting("then", "MODEL", "Run this second model on each box that the first one finds.")
 @options.setting("conf", "SCORE", "Keep boxes that score above this.")
 @options.setting("iou", "SHARE", "Drop a box that overlaps a better one by more than this.")
 @options.setting("head", "HEAD", f"The layout of the boxes: {', '.join(head.value for head in HeadName)}.")

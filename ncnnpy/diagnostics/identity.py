@@ -12,7 +12,7 @@ from ncnnpy.settings.card import about
 from ncnnpy.settings.recipes import without_recipe
 from ncnnpy.settings.settings import Settings, as_flags
 from ncnnpy.tasks.model_runner import ModelRunner
-from ncnnpy.tasks.registry import task_class
+from ncnnpy.tasks.registry import reader_for
 from ncnnpy.tasks.result import table_of
 from ncnnpy.tasks.task import Call
 from ncnnpy.tasks.task_runner import TaskRunner
@@ -59,7 +59,7 @@ def _answer(runner: ModelRunner, attempt: Attempt, picture: Picture) -> str:
     trying = runner.trying(attempt.settings)
     assert trying.settings.given.task
     try:
-        [result] = task_class(trying.settings.given.task)(trying).run([picture], Call())
+        [result] = reader_for(trying.settings.given.task, trying)(trying).run([picture], Call())
     except Error as error:
         return str(error)
     first, *others = table_of(result)

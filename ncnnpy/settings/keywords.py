@@ -21,6 +21,7 @@ class SettingKeywords(TypedDict, total=False):
     norm: Numbers
     task: str | None
     labels: str | os.PathLike[str] | Sequence[str] | None
+    blank: str | None
     blob: str | None
     head: str | None
     anchors: Numbers
@@ -31,3 +32,4 @@ class SettingKeywords(TypedDict, total=False):
     tile: int | str | None
     scale: float | str | None
     keep_fp32: Sequence[str] | None
+    then: str | os.PathLike[str] | None

@@ -71,6 +71,15 @@ class HeadName(enum.Enum):
     YOLOV5 = "yolov5"
     YOLOX = "yolox"
     NANODET = "nanodet"
+    DB = "db"
+
+
+class Blank(enum.Enum):
+    """Where the class that stands for no character is, among those of a model that reads text."""
+
+    FIRST = "first"
+    LAST = "last"
+    LISTED = "listed"  # First, and the first line of the label file stands for it.
 
 
 class Range(enum.Enum):
@@ -90,6 +99,7 @@ class Settings:
     norm: tuple[float, ...] | None = None
     task: TaskName | None = None
     labels: Labels | None = None
+    blank: Blank | None = None
     blob: str | None = None
     head: HeadName | None = None
     anchors: tuple[float, ...] | None = None
@@ -100,6 +110,7 @@ class Settings:
     tile: int | None = None
     scale: float | None = None
     keep_fp32: tuple[str, ...] | None = None
+    then: str | None = None
 
     def over(self, weaker: Settings) -> Settings:
         """These settings, with the open ones taken from `weaker`."""
@@ -213,6 +224,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "mean": parse_numbers,
     "norm": parse_numbers,
     "task": _choice_parser(TaskName),
+    "blank": _choice_parser(Blank),
     "blob": str.strip,
     "head": _choice_parser(HeadName),
     "anchors": _parse_anchors,
@@ -223,6 +235,7 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "tile": _parse_tile,
     "scale": _parse_scale,
     "keep_fp32": _parse_names,
+    "then": str,
 }
 
 

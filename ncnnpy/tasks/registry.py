@@ -1,31 +1,40 @@
-"""Which class does each task. It is imported when a model first needs it."""
+"""Which classes read each task's outputs. A class is imported when a model first needs it."""
 
 from __future__ import annotations
 
 import pkgutil
 
 from ncnnpy.settings.settings import TaskName
-from ncnnpy.tasks.model_runner import OutputLayout
+from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout
 from ncnnpy.tasks.task import Task
 
-# Where no setting names the task, those that suit the outputs are tried in this order.
-_CLASSES = {
-    TaskName.CLASSIFY: "classify:Classify",
-    TaskName.TEXT: "text:ReadText",
-    TaskName.DETECT: "detection.detect:Detect",
-    TaskName.POSE: "detection.pose:Pose",
-    TaskName.OBB: "detection.obb:Oriented",
-    TaskName.SEGMENT: "detection.segment:Segment",
-    TaskName.IMAGE: "image.image:Paint",
-    TaskName.EMBED: "embed:EmbedVector",
-    TaskName.RAW: "raw:Raw",
+# Those that suit the outputs are tried in this order. Of a task's several readers, the first is the usual one.
+_READERS = {
+    "classify:Classify": TaskName.CLASSIFY,
+    "text:ReadText": TaskName.TEXT,
+    "detection.detect:Detect": TaskName.DETECT,
+    "detection.pose:Pose": TaskName.POSE,
+    "detection.obb:Oriented": TaskName.OBB,
+    "detection.segment:Segment": TaskName.SEGMENT,
+    "image.image:Paint": TaskName.IMAGE,
+    "embed:EmbedVector": TaskName.EMBED,
+    "raw:Raw": TaskName.RAW,
 }
 
 
-def task_class(name: TaskName) -> type[Task]:
-    found: type[Task] = pkgutil.resolve_name(f"ncnnpy.tasks.{_CLASSES[name]}")
+def readers_that_suit(layout: OutputLayout) -> list[type[Task]]:
+    return [reader for reader in map(_imported, _READERS) if reader.suits(layout)] or [_imported("raw:Raw")]
+
+
+def reader_for(name: TaskName, runner: ModelRunner) -> type[Task]:
+    """Of the task's readers, the one that suits the model, or else the usual one."""
+    readers = [_imported(path) for path, task in _READERS.items() if task is name]
+    if len(readers) == 1:
+        return readers[0]
+    layout = runner.layout()
+    return next((reader for reader in readers if reader.suits(layout)), readers[0])
+
+
+def _imported(path: str) -> type[Task]:
+    found: type[Task] = pkgutil.resolve_name(f"ncnnpy.tasks.{path}")
     return found
-
-
-def tasks_that_suit(layout: OutputLayout) -> list[TaskName]:
-    return [name for name in _CLASSES if task_class(name).suits(layout)] or [TaskName.RAW]

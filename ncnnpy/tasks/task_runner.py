@@ -28,7 +28,7 @@ from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, p
 from ncnnpy.tasks.inputs import Source, take
 from ncnnpy.tasks.knowledge import Knowledge
 from ncnnpy.tasks.model_runner import ModelRunner, Outputs, Progress
-from ncnnpy.tasks.registry import task_class, tasks_that_suit
+from ncnnpy.tasks.registry import reader_for, readers_that_suit
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
 
@@ -164,13 +164,13 @@ class TaskRunner:
         ]
 
     def _array_task(self, outputs: Outputs) -> Task:
-        name = self.settings.stated.task or tasks_that_suit(self.runner.layout_of(outputs))[0]
+        name = self.settings.stated.task or readers_that_suit(self.runner.layout_of(outputs))[0].name
         if name is TaskName.RAW and not self.settings.stated.task:
             self.settings.remark(_NO_TASK)
         return self._named(name)
 
     def _named(self, name: TaskName) -> Task:
-        return self._tasks.get(name) or self._tasks.setdefault(name, task_class(name)(self.runner))
+        return self._tasks.get(name) or self._tasks.setdefault(name, reader_for(name, self.runner)(self.runner))
 
 
 def call_of(conf: float | None, classes: Iterable[int | str] | int | str | None) -> Call:

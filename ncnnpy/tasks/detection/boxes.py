@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.tasks.result import Result
 
 
 @dataclass(frozen=True, eq=False)
@@ -49,6 +50,8 @@ class Box:
     """The x, y and score of each."""
     corners: tuple[tuple[float, float], ...] | None = None
     """The four of an oriented box, clockwise. `xyxy` is then the upright box around them."""
+    then: Result | None = None
+    """In a chain, what the second model said about this box."""
 
     def to_json(self) -> dict[str, Any]:
         entry = {"index": self.index, "label": self.label, "score": self.score, "xyxy": list(self.xyxy)}
@@ -57,4 +60,6 @@ class Box:
         for key, points in (("keypoints", self.keypoints), ("corners", self.corners)):
             if points:
                 entry[key] = [list(point) for point in points]
+        if self.then:
+            entry["then"] = self.then.to_json()
         return entry

@@ -37,6 +37,8 @@ LARGEST_STRIDE = 32
 class Detections(Result):
     boxes: tuple[Box, ...]
     """The best first."""
+    text: str | None = None
+    """In a chain that reads text, the lines in reading order."""
 
     def _json(self) -> dict[str, Any]:
         return {"boxes": [box.to_json() for box in self.boxes]}

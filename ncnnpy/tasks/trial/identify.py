@@ -10,10 +10,10 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from ncnnpy.errors import DeviceError, Error
 from ncnnpy.settings.recipes import beneath, for_gray, has_recipe
-from ncnnpy.settings.settings import Pixel, Settings, TaskName
+from ncnnpy.settings.settings import Pixel, Settings
 from ncnnpy.tasks.model_runner import ModelRunner
-from ncnnpy.tasks.registry import task_class, tasks_that_suit
-from ncnnpy.tasks.task import PASS, Family
+from ncnnpy.tasks.registry import reader_for, readers_that_suit
+from ncnnpy.tasks.task import PASS, Family, Task
 from ncnnpy.tasks.trial.verdict import Attempt, Verdict
 
 MARGIN = 0.03
@@ -23,14 +23,14 @@ MARGIN = 0.03
 def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
     """`thorough` goes on after settings that work, and tries even what nothing competes with."""
     given = runner.settings.given
-    names = [given.task] if given.task else tasks_that_suit(runner.layout())
-    families = [_open_part(runner, name) for name in names]
+    readers = [reader_for(given.task, runner)] if given.task else readers_that_suit(runner.layout())
+    families = [_open_part(runner, reader) for reader in readers]
     if has_recipe(given) and sum(len(family.candidates) for family in families) == 1 and not thorough:
         return Verdict(families[0].name, families[0].candidates[0])
     attempts: list[Attempt] = []
     try:
-        for family in families:
-            attempts += _attempts(runner, family, thorough)
+        for reader, family in zip(readers, families, strict=True):
+            attempts += _attempts(runner, reader, family, thorough)
             if not thorough and _winner(attempts):
                 break
     finally:
@@ -42,21 +42,19 @@ def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
     return Verdict(first.name, first.candidates[0], (_doubt(given, families, attempts),), attempts=tuple(attempts))
 
 
-def _open_part(runner: ModelRunner, name: TaskName) -> Family:
+def _open_part(runner: ModelRunner, reader: type[Task]) -> Family:
     """The task's family, with candidates that hold only what no flag or card has settled."""
-    given, family = runner.settings.given, task_class(name)(runner.trying(Settings())).family()
-    candidates: Iterable[Settings] = (dataclasses.replace(x, task=name) for x in family.candidates)
+    given, family = runner.settings.given, reader(runner.trying(Settings())).family()
+    candidates: Iterable[Settings] = (dataclasses.replace(x, task=x.task or reader.name) for x in family.candidates)
     if runner.usual_pixels[runner.input] is Pixel.GRAY:
         candidates = map(for_gray, candidates)
     return family._replace(candidates=list(dict.fromkeys(beneath(x, given) for x in candidates)))
 
 
-def _attempts(runner: ModelRunner, family: Family, thorough: bool) -> Iterator[Attempt]:
+def _attempts(runner: ModelRunner, reader: type[Task], family: Family, thorough: bool) -> Iterator[Attempt]:
     for candidate in family.candidates:
-        trying = runner.trying(candidate)
-        assert trying.settings.given.task
         try:
-            score = task_class(trying.settings.given.task)(trying).score()
+            score = reader(runner.trying(candidate)).score()
         except DeviceError:
             raise
         except Error:  # The wrong pixels can make NaN, and the wrong size a fault of shape.

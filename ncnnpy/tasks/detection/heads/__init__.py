@@ -17,6 +17,7 @@ MATCHERS: dict[HeadName, Callable[[OutputLayout, Size], Head | None]] = {
     HeadName.YOLOV5: yolo.match_yolov5,
     HeadName.ULTRALYTICS: ultralytics.match,
     HeadName.END_TO_END: ultralytics.match_end_to_end,
+    HeadName.DB: lambda layout, size: None,  # A map of text has no candidates: see tasks/text/boxes.py.
 }
 
 
