@@ -84,5 +84,6 @@ SAMPLES: dict[str, list[Sample]] = {
     "Slice": [on(PICTURE, slices=[4])],
     "Spectrogram": [on((64,), n_fft=8)],
     "Unfold": [on(PICTURE, kernel_w=2)],
+    "ifrnet.Warp": [on((2, 8, 8), PICTURE)],
     "rife.Warp": [on(PICTURE, (2, 8, 8))],
 }

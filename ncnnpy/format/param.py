@@ -123,4 +123,7 @@ def _number(text: str) -> Number:
         return int(text)
     if _REAL.fullmatch(text):
         return float(text)
+    # Some converters wrote C's `2.f`, which ncnn used to read.
+    if text.endswith("f") and "." in text and _REAL.fullmatch(text[:-1]):
+        return float(text[:-1])
     raise ValueError(f"{text!r} is not a number")

@@ -46,7 +46,8 @@ class Padding(Layer):
         if self.per_channel_pad_data_size:
             yield Weight("values", (self.per_channel_pad_data_size,))
 
-    def lower(self, x: Tensor) -> Tensor:
+    def lower(self, x: Tensor, *_leftovers: Tensor) -> Tensor:
+        """Old converters copied ONNX's widths and value into the keys, but left them connected as inputs too."""
         # Front and behind are on the third axis from the end: the channels of a picture, the depth of a volume.
         widths = [(0, 0), (self.front, self.behind), (self.top, self.bottom), (self.left, self.right)][-x.rank :]
         if not any(map(any, widths)):

@@ -54,11 +54,13 @@ class Reduction(Layer):
     fixbug0 = Flag(5)
 
     def check(self) -> None:
-        if self.axes and not self.fixbug0:
-            raise self.error("it comes from an old converter that counted axes differently: convert the model again")
+        if 0 in self.axes and not self.fixbug0:
+            raise self.error("it comes from an old converter, whose axis 0 was the batch: convert the model again")
 
     def lower(self, x: Tensor) -> Tensor:
-        axes = range(x.rank) if self.reduce_all or x.rank == 1 else {x.axis(axis) for axis in self.axes}
+        # Before fixbug0, converters counted the batch as an axis.
+        named = self.axes if self.fixbug0 else [axis - (axis > 0) for axis in self.axes]
+        axes = range(x.rank) if self.reduce_all or x.rank == 1 else {x.axis(axis) for axis in named}
         if not axes:
             raise ShapeError("it names no axis to reduce")
         reducer, before, after = _OPERATIONS[self.operation]

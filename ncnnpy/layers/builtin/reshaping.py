@@ -7,6 +7,7 @@ from collections.abc import Sequence
 from itertools import takewhile
 
 from ncnnpy.errors import ShapeError
+from ncnnpy.format.param import Value
 from ncnnpy.graph import build
 from ncnnpy.graph.node import Shape
 from ncnnpy.graph.tensor import Tensor
@@ -98,11 +99,18 @@ class Flatten(Layer):
         return x.reshape(-1)
 
 
+class _FlagOrOldAxes(Flag):
+    """Some old converters wrote ONNX's axes under this key. ncnn has always read such an array as 0."""
+
+    def parse(self, value: Value) -> bool:
+        return not isinstance(value, list) and super().parse(value)
+
+
 @builtin
 class Squeeze(Layer):
     """The blob without those of the chosen axes that have length 1."""
 
-    squeeze_w = Flag(0)
+    squeeze_w = _FlagOrOldAxes(0)
     squeeze_h = Flag(1)
     squeeze_d = Flag(11)
     squeeze_c = Flag(2)

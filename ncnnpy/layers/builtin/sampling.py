@@ -119,17 +119,34 @@ def _mirror(positions: Tensor, edge: Tensor) -> Tensor:
     return edge - (positions.apply(Fn.ABS) - edge).apply(Fn.ABS)
 
 
+def _warped(x: Tensor, flow: Tensor) -> Tensor:
+    _, h, w = x.expect(3)
+    _expect_shape("flow", flow, (2, h, w))
+    positions = flow.wide()[::-1].reshape(2, 1, -1) + _table(np.indices((h, w), np.float32), 2, 1, -1)
+    return sample(x, positions.apply(Fn.CLAMP, 0, _for_each_axis([h - 1, w - 1])), LINEAR).reshape(*x.shape)
+
+
 @builtin
 class Warp(Layer):
     """Reads each pixel from where a flow field of x and y displacements points; the border repeats."""
 
     type = "rife.Warp"
 
+    unused = Int(0)
+    """Some exports leave a number here. The layer has no use for it."""
+
     def lower(self, x: Tensor, flow: Tensor) -> Tensor:
-        _, h, w = x.expect(3)
-        _expect_shape("flow", flow, (2, h, w))
-        positions = flow.wide()[::-1].reshape(2, 1, -1) + _table(np.indices((h, w), np.float32), 2, 1, -1)
-        return sample(x, positions.apply(Fn.CLAMP, 0, _for_each_axis([h - 1, w - 1])), LINEAR).reshape(*x.shape)
+        return _warped(x, flow)
+
+
+@builtin
+class FlowFirstWarp(Layer):
+    """The same as rife.Warp, with the flow as its first input."""
+
+    type = "ifrnet.Warp"
+
+    def lower(self, flow: Tensor, x: Tensor) -> Tensor:
+        return _warped(x, flow)
 
 
 @builtin

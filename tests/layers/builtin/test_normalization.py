@@ -122,7 +122,7 @@ def test_argmax(shape, topk, out_max_val, target):
     [
         ("Softmax", {"axis": 1}, ModelError, "old converter"),
         ("Softmax", {"axis": 3, "fixbug0": True}, ShapeError, "no axis 3"),
-        ("Reduction", {"axes": [1]}, ModelError, "old converter"),
+        ("Reduction", {"axes": [0]}, ModelError, "old converter"),
         ("Reduction", {"reduce_all": False}, ShapeError, "no axis to reduce"),
         ("InstanceNorm", {"channels": 5}, ShapeError, "5 channels, not 4"),
         ("GroupNorm", {"channels": 4, "group": 3}, ModelError, "do not divide"),
