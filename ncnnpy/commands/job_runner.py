@@ -79,7 +79,8 @@ class JobRunner:
         return self.output is not None and is_video(Path(self.output)) and not self.output.endswith(("/", os.sep))
 
     def _refuse_misfits(self, inputs: Sequence[str]) -> None:
-        if (self.codec, self.crf, self.fps) != (None, None, None) and not self._writes_video:
+        is_rate_idle = self.fps and not any(is_video(Path(text)) for text in inputs)
+        if ((self.codec, self.crf) != (None, None) or is_rate_idle) and not self._writes_video:
             raise InputError("--codec, --crf and --fps are for writing a video: name one with -o, such as out.mp4")
         if self.overwrite and self.keep_existing:
             raise InputError("--overwrite and --keep-existing contradict each other: drop one")
@@ -97,6 +98,9 @@ class JobRunner:
         with contextlib.ExitStack() as stack:
             search = Search(self.recursive, Path(output) if output else None)
             items = [stack.enter_context(pipes.from_stdin())] if is_piped else self._found(search, inputs)
+            bar = stack.enter_context(TileBar())
+            if len(items) == 2 and all(item.is_picture and not item.blobs for item in items):
+                items = self._paired(items)
             if output == pipes.PIPE:
                 if len(items) > 1:
                     raise InputError(f"-o - writes one picture to stdout, but there are {len(items)} inputs")
@@ -104,9 +108,8 @@ class JobRunner:
             destination = None if output is None else Destination.of(output, suffix, items)
             check_quality(self.spec.quality, destination.suffix if destination else None)
 
-            bar = TileBar()
-            stack.enter_context(bar)
-            self._load(bar if len(items) == 1 else None)
+            if not self._predictors:
+                self._load(bar if len(items) == 1 else None)
             job = FileJob(
                 self.spec, self._predictors[0], items, search, destination, self.overwrite, self.keep_existing
             )
@@ -125,6 +128,15 @@ class JobRunner:
                     self._report.add(item.name, keys, outcome)
         self._name_replaced(job.strangers)
         self._sum_up("input", into_folder=destination is not None and destination.is_folder)
+
+    def _paired(self, items: list[Item]) -> list[Item]:
+        """Two pictures are one input for a model that makes a picture out of two."""
+        self._load(None)
+        predictor = self._predictors[0]
+        if len(predictor.net.inputs) == 1 or not (interpolator := predictor.named_pictures.interpolator):
+            return items
+        files = dict(zip(interpolator.pair.frames, (Path(item.name) for item in items), strict=True))
+        return [Item(" ".join(item.name for item in items), blobs=files)]
 
     def _found(self, search: Search, inputs: Sequence[str]) -> list[Item]:
         try:
@@ -152,8 +164,9 @@ class JobRunner:
         if self.keep_existing and self._writes_video and os.path.isfile(self.output or ""):  # noqa: PTH113
             self._report.note(f"kept {self.output}, which was there before")
             return
-        with request.source() as source:
+        with request.source() as original:
             self._load(None)
+            source = request.paced(original, self._predictors)
             target = request.target(source, self._predictors[0])
             self._report.begin("frames", source.count, tables=self.output is None)
             with contextlib.closing(VideoJob(source, target, self._predictors, self.threads).run()) as outcomes:

@@ -165,6 +165,8 @@ class FileJob:
 
     def task_for(self, item: Item) -> TaskName | None:
         """The task, as far as it can be told without a run."""
+        if item.blobs and len(item.blobs) > 1 and self.predictor.named_pictures.give_a_picture(item.pictures):
+            return TaskName.IMAGE
         return self._picture_task if item.is_picture else self.predictor.settings.stated.task
 
     @cached_property

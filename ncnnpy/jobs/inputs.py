@@ -49,6 +49,11 @@ class Item:
         names = map(str, self.blobs.values()) if self.blobs else [self.name]
         return not any(name.lower().endswith(ARRAY_SUFFIXES) for name in names)
 
+    @property
+    def pictures(self) -> list[str]:
+        """The named inputs that get pictures."""
+        return [blob for blob, file in (self.blobs or {}).items() if file.suffix.lower() not in ARRAY_SUFFIXES]
+
     def mirrored(self, suffix: str) -> str:
         """The name of its output within a folder."""
         file = self.files[0]

@@ -24,7 +24,7 @@ from ncnnpy.jobs.video.source import Frame, Source
 from ncnnpy.jobs.video.stages import in_thread
 from ncnnpy.jobs.video.targets import IntoVideo, Target
 from ncnnpy.jobs.work import Outcome, ahead
-from ncnnpy.tasks.result import table_of
+from ncnnpy.tasks.result import Result, table_of
 from ncnnpy.tasks.task_runner import TaskRunner
 
 DECODED_AHEAD = 8
@@ -97,9 +97,7 @@ class VideoJob:
     def _work(self, workers: LocalWorkers, frames: Sequence[Frame]) -> dict[int, _Done]:
         target = self.target
         try:
-            pictures = [conversion.shown(frame, target.takes_planes) for frame in frames]
-            with workers.seat() as predictor:
-                results = predictor.predict_all(pictures, target.call)
+            results = self._results(workers, frames)
             return {
                 frame.number: (Outcome(result.to_json(), table_of(result)), target.prepare(frame, result))
                 for frame, result in zip(frames, results, strict=True)
@@ -109,3 +107,11 @@ class VideoJob:
                 return {frames[0].number: (Outcome({"error": str(error)}), None)}
         # One frame's failure is not its neighbours'.
         return {number: done for frame in frames for number, done in self._work(workers, [frame]).items()}
+
+    def _results(self, workers: LocalWorkers, frames: Sequence[Frame]) -> list[Result]:
+        if betweens := [frame.between for frame in frames if frame.between]:
+            with workers.seat() as predictor:
+                return [predictor.interpolator().between(*between) for between in betweens]
+        pictures = [conversion.shown(frame, self.target.takes_planes) for frame in frames]
+        with workers.seat() as predictor:
+            return predictor.predict_all(pictures, self.target.call)

@@ -21,6 +21,9 @@ from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.jobs.video import conversion
 from ncnnpy.jobs.video.encoders import CONTAINERS, Encoding
 from ncnnpy.jobs.video.reader import Reader
+from ncnnpy.jobs.video.retiming import Retimed
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.tasks.result import picture_of
 from ncnnpy.jobs.video.source import Source, Stills
 from ncnnpy.jobs.video.targets import IntoFolder, IntoLines, IntoVideo, Target
 from ncnnpy.pictures.formats import FORMATS
@@ -62,22 +65,34 @@ class Request:
         elif self.suffix:
             raise InputError("--format is for the frames in a folder: name one with -o")
         check_quality(self.spec.quality, self.suffix)
-        self._refuse_wrong_rate()
-
-    def _refuse_wrong_rate(self) -> None:
-        has_times = is_video(Path(self.items[0].name))
-        if has_times and self.fps:
-            raise InputError("--fps is for pictures that become a video: the frames of a video keep their times")
-        if not (has_times or self.fps):
+        self._has_times = is_video(Path(self.items[0].name))
+        if not (self._has_times or self.fps):
             raise InputError(f"to make {self._path} from pictures, give their rate with --fps, as in --fps 24")
 
     @contextlib.contextmanager
     def source(self) -> Iterator[Source]:
-        if self.fps:
+        if self.fps and not self._has_times:
             yield Stills(self.items, self.fps)
             return
         with contextlib.closing(Reader(self.items[0], keeps_sound=self.encoding is not None)) as reader:
             yield reader
+
+    def paced(self, source: Source, predictors: Sequence[TaskRunner]) -> Source:
+        """`source` at the rate of the result, which is another only if the model interpolates."""
+        if len(predictors[0].net.inputs) == 1:
+            if self._has_times and self.fps:
+                raise InputError(
+                    "--fps is for pictures that become a video, and for models that interpolate frames: "
+                    "with this one, the frames of a video keep their times"
+                )
+            return source
+        if self.suffix == ".npz" or predictors[0].settings.given.task not in (None, TaskName.IMAGE):
+            raise InputError("from a video, a model with several inputs gives only pictures: the frames in between")
+        for predictor in predictors:
+            predictor.interpolator().check_motion()
+        if not self._has_times:
+            return Retimed(Stills(self.items, source.rate / 2), source.rate, parts=2)
+        return Retimed.of(source, self.fps, has_time_step=predictors[0].interpolator().pair.time is not None)
 
     def target(self, source: Source, predictor: TaskRunner) -> Target:
         if self.output is None:
@@ -86,13 +101,14 @@ class Request:
         refuse_replacing([self._path], [*(Path(item.name) for item in self.items), *self.spec.files(given)])
         if self.encoding:
             check_writable(self._path)
-            blank = predictor.picture_task().blank(conversion.shown(source.first))
-            return IntoVideo(self._path, self.encoding, source, blank)
-        fingerprint = self.spec.fingerprint(predictor.settings.stated, predictor.guesses())
+            return IntoVideo(self._path, self.encoding, source, _blank(source, predictor))
+        is_retimed = isinstance(source, Retimed)
+        guesses = {**predictor.guesses(), **({"fps": str(self.fps)} if is_retimed else {})}
+        fingerprint = self.spec.fingerprint(predictor.settings.stated, guesses)
         if not (self.destination and self.destination.is_folder):
             return IntoLines(Lines(self._path, fingerprint, self.items, self.overwrite, self.keep_existing))
-        task = predictor.picture_task()
-        suffix = self.suffix or (".npz" if task.name in (TaskName.RAW, TaskName.EMBED) else ".png")
+        gives_arrays = not is_retimed and predictor.picture_task().name in (TaskName.RAW, TaskName.EMBED)
+        suffix = self.suffix or (".npz" if gives_arrays else ".png")
         record = Record(self._path, fingerprint)
         folder = IntoFolder(
             self._path, suffix, self.spec.quality, self.items[0], record, self.overwrite, self.keep_existing
@@ -100,7 +116,7 @@ class Request:
         check_writable(folder.file(0))
         self._spare_originals(folder)
         if suffix in FORMATS:
-            check_fits(task.blank(conversion.shown(source.first)), FORMATS[suffix], str(folder.file(0)))
+            check_fits(_blank(source, predictor), FORMATS[suffix], str(folder.file(0)))
         return folder
 
     def _spare_originals(self, folder: IntoFolder) -> None:
@@ -113,3 +129,11 @@ class Request:
             number = file.stem.rpartition("-")[2]
             if number.isdecimal() and file == folder.file(int(number)) and not folder.record.is_own(file):
                 refuse_original(file)
+
+
+def _blank(source: Source, predictor: TaskRunner) -> Picture:
+    """A picture with the size and the depth of the first frame's result."""
+    first = conversion.shown(source.first, as_planes=not isinstance(source, Retimed))
+    if isinstance(source, Retimed):
+        return picture_of(predictor.interpolator().between(first, first, 0))
+    return predictor.picture_task().blank(first)

@@ -11,6 +11,16 @@ import av
 
 from ncnnpy.jobs.inputs import Item
 from ncnnpy.jobs.video.display import Display
+from ncnnpy.pictures.picture import Picture
+
+
+class Between(NamedTuple):
+    """What a model is to make a frame from."""
+
+    first: Picture
+    second: Picture
+    time: float
+    """From 0 at the first to 1 at the second."""
 
 
 class Frame(NamedTuple):
@@ -23,6 +33,8 @@ class Frame(NamedTuple):
     display: Display = Display()
     sound: Sequence[av.Packet[Any]] = ()
     """The packets of other streams that come with it."""
+    between: Between | None = None
+    """For a frame that is interpolated. `content` is then the old frame before it."""
 
 
 class Source(Protocol):

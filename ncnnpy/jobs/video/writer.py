@@ -18,6 +18,7 @@ from ncnnpy.jobs.video.conversion import Look
 from ncnnpy.jobs.video.display import Display
 from ncnnpy.jobs.video.encoders import Encoding
 from ncnnpy.jobs.video.reader import Reader
+from ncnnpy.jobs.video.retiming import Retimed
 from ncnnpy.jobs.video.source import Frame, Source
 from ncnnpy.jobs.video.streams import Streams
 
@@ -45,7 +46,8 @@ class Writer:
         )
         self._container = av.open(self._file, "w", encoding.container, container_options=options, **ffmpeg.ANY_TAGS)
         self._video = self._added(encoding, look)
-        self._streams = Streams(source, self._container, self._video, path) if isinstance(source, Reader) else None
+        self._original = original = source.source if isinstance(source, Retimed) else source
+        self._streams = Streams(original, self._container, self._video, path) if isinstance(original, Reader) else None
         with ffmpeg.complaints() as log:
             try:
                 self._container.start_encoding()
@@ -70,8 +72,8 @@ class Writer:
     def finish(self) -> None:
         with self._failures():
             self._mux(self._video.encode(None))
-            if self._streams and isinstance(self._source, Reader):
-                self._streams.copy(self._source.sound)
+            if self._streams and isinstance(self._original, Reader):
+                self._streams.copy(self._original.sound)
             self._container.close()
 
     def close(self) -> None:

@@ -1,0 +1,1 @@
+"""Pictures from models with several inputs, such as the frame between two others."""
