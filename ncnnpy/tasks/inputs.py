@@ -57,6 +57,16 @@ def take(source: Source | Picture, runner: ModelRunner) -> Picture | dict[str, A
             return {runner.input: ready}
 
 
+def one_picture(source: Single, runner: ModelRunner) -> Picture:
+    file = os.fspath(source) if isinstance(source, str | os.PathLike) else None
+    match _load(source):
+        case Picture() as picture:
+            return picture
+        case np.ndarray() as array if file is None:
+            return Picture.of(array).swapped() if runner.arrays_are_bgr else Picture.of(array)
+    raise InputError(f"{file or 'an array on the device'} is no picture")
+
+
 def snapshot(source: Any) -> Any:
     """What `source` holds now, since a producer may fill an array again, or close a file, before it has its turn."""
     if isinstance(source, Mapping):

@@ -12,12 +12,14 @@ from ncnnpy.errors import InputError
 from ncnnpy.net import Net
 from ncnnpy.runtime.streaming import in_flight
 from ncnnpy.settings.keywords import SettingKeywords
-from ncnnpy.tasks.inputs import Source, snapshot
+from ncnnpy.tasks.inputs import Single, Source, one_picture, snapshot
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task_runner import TaskRunner, call_of
 
 if TYPE_CHECKING:
     from typing_extensions import TypeVar, Unpack
+
+    from ncnnpy.tasks.image.image import Rendering
 
     Answer = TypeVar("Answer", bound=Result, default=Any)
 else:
@@ -99,6 +101,12 @@ class Predictor(Generic[Answer]):
         call = call_of(conf, classes)
         results = in_flight(lambda source: self._tasks.predict(source, call), map(snapshot, sources), _MAP_THREADS)
         return cast("Iterator[Answer]", results)
+
+    def between(self, first: Single, second: Single, time: float = 0.5) -> Rendering:
+        """The frame between two pictures, by a model such as RIFE. `time` is 0 at the first and 1 at the second."""
+        self._check_open()
+        tasks = self._tasks
+        return tasks.interpolator().between(one_picture(first, tasks.runner), one_picture(second, tasks.runner), time)
 
     def save_card(self, path: str | os.PathLike[str] | None = None) -> Path:
         """Write the settings, with the guesses so far, as a model card: by default the one beside the model."""

@@ -7,9 +7,10 @@ import difflib
 import os
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from functools import cached_property
 from numbers import Integral
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ncnnpy.errors import Error, InputError
 from ncnnpy.format.locate import find_param
@@ -31,6 +32,10 @@ from ncnnpy.tasks.model_runner import ModelRunner, Outputs, Progress
 from ncnnpy.tasks.registry import reader_for, readers_that_suit
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Task
+
+if TYPE_CHECKING:
+    from ncnnpy.tasks.several.interpolation import Interpolator
+    from ncnnpy.tasks.several.named import NamedPictures
 
 _NO_TASK = f"the outputs are left raw, since they suit no other --task: {', '.join(x.value for x in TaskName)}"
 
@@ -106,6 +111,15 @@ class TaskRunner:
         assert self.settings.given.task
         return self._named(self.settings.given.task)
 
+    @cached_property
+    def named_pictures(self) -> NamedPictures:
+        from ncnnpy.tasks.several.named import NamedPictures
+
+        return NamedPictures(self.runner)
+
+    def interpolator(self) -> Interpolator:
+        return self.named_pictures.needed_interpolator()
+
     def guesses(self) -> dict[str, Any]:
         """The settings for pictures that the user did not state."""
         with contextlib.suppress(Error):  # Each input reports that for itself.
@@ -154,6 +168,11 @@ class TaskRunner:
         return results
 
     def _of_feeds(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
+        if any(isinstance(x, Framing) for feed in feeds for x in feed.values()):
+            return self.named_pictures.results(feeds, call, self._decoded)
+        return self._decoded(feeds, call)
+
+    def _decoded(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
         runner = self.runner
         ready = [
             {blob: runner.shown(x, blob) if isinstance(x, Framing) else x for blob, x in feed.items()} for feed in feeds

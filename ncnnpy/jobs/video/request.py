@@ -22,13 +22,13 @@ from ncnnpy.jobs.video import conversion
 from ncnnpy.jobs.video.encoders import CONTAINERS, Encoding
 from ncnnpy.jobs.video.reader import Reader
 from ncnnpy.jobs.video.retiming import Retimed
-from ncnnpy.pictures.picture import Picture
-from ncnnpy.tasks.result import picture_of
 from ncnnpy.jobs.video.source import Source, Stills
 from ncnnpy.jobs.video.targets import IntoFolder, IntoLines, IntoVideo, Target
 from ncnnpy.pictures.formats import FORMATS
+from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import check_fits
 from ncnnpy.settings.settings import TaskName
+from ncnnpy.tasks.result import picture_of
 from ncnnpy.tasks.saving import check_quality
 from ncnnpy.tasks.task_runner import TaskRunner
 

@@ -1,4 +1,4 @@
-"""The frame between two others: padding, the time step, and small checks that the model does what its graph suggests."""
+"""The frame between two others: padding, the time step, and small checks that the model really makes one."""
 
 from __future__ import annotations
 
@@ -16,8 +16,8 @@ from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.resizing import resized, whole_levels
 from ncnnpy.settings.recipes import has_recipe
 from ncnnpy.settings.settings import Pixel, Size, as_flags
+from ncnnpy.tasks.image.image import Rendering
 from ncnnpy.tasks.model_runner import ModelRunner, Outputs
-from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.several.painting import GUESSED_PIXELS, rendering
 from ncnnpy.tasks.several.pair import PROBE, UNKNOWN, Pair, built_for
 from ncnnpy.tasks.task import finite
@@ -39,9 +39,9 @@ class Interpolator:
         self._lock = threading.RLock()
 
     def can_make(self, time: float) -> bool:
-        return self.pair.time is not None or (time * MOST_PARTS).is_integer()
+        return self.pair.time is not None or time * MOST_PARTS % 1 == 0
 
-    def between(self, first: Picture, second: Picture, time: float = 0.5) -> Result:
+    def between(self, first: Picture, second: Picture, time: float = 0.5) -> Rendering:
         """The frame at `time`, which is 0 at the first and 1 at the second. Those two come back as they are."""
         if first.size != second.size:
             raise InputError(f"the two pictures must have one size, but they have {first.size} and {second.size}")

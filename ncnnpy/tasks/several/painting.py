@@ -58,7 +58,7 @@ def _resized(picture: Picture, size: Size) -> Picture:
 
 def _picture_blob(runner: ModelRunner, outputs: Outputs) -> str:
     """The other outputs of such a model are often its state."""
-    pictures = [blob for blob, x in outputs.items() if x.ndim in (2, 3) and math.prod(x.shape[:-2]) in (1, 3)]
+    pictures = [str(blob) for blob, x in outputs.items() if x.ndim in (2, 3) and math.prod(x.shape[:-2]) in (1, 3)]
     if not pictures:
         layout = runner.layout_of(outputs)
         raise InputError(f"image needs an output with one channel or three, but the model gives {layout}")
