@@ -65,9 +65,17 @@ def _rate(text: str) -> Fraction:
 @options.setting("head", "HEAD", f"The layout of the boxes: {', '.join(head.value for head in HeadName)}.")
 @options.setting("anchors", "W,H,...", "The anchors of a YOLOv5 head that does not apply them itself.")
 @options.setting("keypoints", "N[,2|3]", "The keypoints of a pose, and the values of each.")
-@options.setting("range", "BLACK,WHITE|own", "The output values that become black and white.")
+@options.setting("range", "BLACK,WHITE|own|logits", "The output values that become black and white.")
 @options.setting("scale", "FACTOR", "Resample the resulting picture to this many times the input's size.")
 @options.setting("tile", "N", "Work in tiles of up to N pixels a side, plus their overlap.")
+@options.setting("edge", "repeat|wrap", "What lies beyond the picture's edge. wrap keeps a texture tileable.")
+@options.setting("alpha", "resize|model", "What enlarges the transparency. model keeps its edges as sharp as the rest.")
+@options.switch("tta", "Average eight runs on the picture, turned and mirrored.")
+@options.switch("cutout", "Give the picture itself, with the model's matte as its transparency.")
+@options.setting("colormap", "gray|inferno|viridis", "The colours of a depth map or a matte.")
+@options.setting("bits", "8|16", "The bits of each sample of the result. Without it, those of the input.")
+@options.switch("residual", "The model gives only the detail, which is added to the enlarged input.")
+@options.setting("planes", "VALUE,...", "Constant channels that the model takes after the picture's.")
 @click.option("-o", "--output", metavar="PATH", help="Write a picture, a .npz, a folder of them, a .jsonl or a video.")
 @click.option(
     "--format",

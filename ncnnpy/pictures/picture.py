@@ -104,3 +104,10 @@ def _packed(pixels: Array) -> Array:
 
 def eight_bits(pixels: Array) -> Array:
     return pixels if pixels.dtype == np.uint8 else np.rint(pixels / np.float32(257)).astype(np.uint8)
+
+
+def with_dtype(pixels: Array, dtype: np.dtype[np.unsignedinteger]) -> Array:
+    """The same shades in 8 bits or in 16."""
+    if dtype == np.uint8:
+        return eight_bits(pixels)
+    return pixels if pixels.dtype == dtype else pixels.astype(dtype) * 257

@@ -28,6 +28,13 @@ class Pixels:
     norm: tuple[float, ...]
     reverse: bool = False
 
+    def with_planes(self, values: tuple[float, ...]) -> Pixels:
+        """With a further channel for each value, which the model sees everywhere. They are zeros less a mean."""
+        channels = self.array.shape[2]
+        array = np.pad(self.array[:, :, :: -1 if self.reverse else 1], [(0, 0), (0, 0), (0, len(values))])
+        mean, norm = (x * (channels // len(x)) for x in (self.mean, self.norm))
+        return Pixels(array, (*mean, *(-x for x in values)), (*norm, *[1.0] * len(values)))
+
 
 @dataclass(frozen=True, eq=False)
 class Sampled:

@@ -31,5 +31,13 @@ class SettingKeywords(TypedDict, total=False):
     range: Numbers
     tile: int | str | None
     scale: float | str | None
+    residual: bool | None
+    planes: Numbers
+    edge: str | None
+    alpha: str | None
+    tta: bool | None
+    cutout: bool | None
+    colormap: str | None
+    bits: int | str | None
     keep_fp32: Sequence[str] | None
     then: str | os.PathLike[str] | None

@@ -86,6 +86,29 @@ class Range(enum.Enum):
     """A range of output values that is not two fixed numbers."""
 
     OWN = "own"  # Each output's lowest value to its highest.
+    LOGITS = "logits"  # A sigmoid brings the values between 0 and 1.
+
+
+class Edge(enum.Enum):
+    """What a model that makes pictures sees beyond the picture's edge."""
+
+    REPEAT = "repeat"
+    WRAP = "wrap"
+
+
+class Alpha(enum.Enum):
+    """What enlarges a picture's transparency."""
+
+    RESIZE = "resize"
+    MODEL = "model"
+
+
+class Colormap(enum.Enum):
+    """The colours of a depth map or a matte."""
+
+    GRAY = "gray"
+    INFERNO = "inferno"
+    VIRIDIS = "viridis"
 
 
 @dataclass(frozen=True)
@@ -109,6 +132,14 @@ class Settings:
     range: tuple[float, float] | Range | None = None
     tile: int | None = None
     scale: float | None = None
+    residual: bool | None = None
+    planes: tuple[float, ...] | None = None
+    edge: Edge | None = None
+    alpha: Alpha | None = None
+    tta: bool | None = None
+    cutout: bool | None = None
+    colormap: Colormap | None = None
+    bits: int | None = None
     keep_fp32: tuple[str, ...] | None = None
     then: str | None = None
 
@@ -172,11 +203,23 @@ def _parse_tile(text: str) -> int:
 
 
 def _parse_range(text: str) -> tuple[float, ...] | Range:
-    if text.strip().lower() == Range.OWN.value:
-        return Range.OWN
+    if (word := text.strip().lower()) in (x.value for x in Range):
+        return Range(word)
     if len(ends := _parse_list(text)) != 2 or ends[0] == ends[1]:
-        raise InputError(f"{text!r} is not a range: write the values of black and white, as in 0,255, or own")
+        raise InputError(f"{text!r} is not a range: write the values of black and white, as in 0,255, or own or logits")
     return ends
+
+
+def _parse_bits(text: str) -> int:
+    if text.strip() not in ("8", "16"):
+        raise InputError(f"{text!r} is neither 8 nor 16")
+    return int(text)
+
+
+def _parse_switch(text: str) -> bool:
+    if (word := text.strip().lower()) not in ("true", "false"):
+        raise InputError(f"{text!r} is neither true nor false")
+    return word == "true"
 
 
 def _parse_anchors(text: str) -> tuple[float, ...]:
@@ -234,6 +277,14 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "range": _parse_range,
     "tile": _parse_tile,
     "scale": _parse_scale,
+    "residual": _parse_switch,
+    "planes": _parse_list,
+    "edge": _choice_parser(Edge),
+    "alpha": _choice_parser(Alpha),
+    "tta": _parse_switch,
+    "cutout": _parse_switch,
+    "colormap": _choice_parser(Colormap),
+    "bits": _parse_bits,
     "keep_fp32": _parse_names,
     "then": str,
 }
@@ -269,6 +320,8 @@ def as_flags(settings: Settings) -> str:
 
 
 def as_flag(name: str, value: Any) -> str:
+    if isinstance(value, bool):
+        return f"--{'' if value else 'no-'}{name}"
     if isinstance(value, Labels):
         value = value.built_in or value.file or f"({len(value.lines)} names)"
     items = shown if isinstance(shown := plain(value), list) else [shown]

@@ -31,6 +31,8 @@ class Knowledge:
             listed, stated = read_card(self.card), settings.stated
             if stated.task not in (None, listed.task):
                 listed = dataclasses.replace(listed, blob=None, labels=None)
+            if has_recipe(stated):  # The range of a picture's output follows that of the input.
+                listed = dataclasses.replace(listed, range=None)
             settings.adopt(listed)
 
     def verdict(self, runner: ModelRunner) -> Verdict:

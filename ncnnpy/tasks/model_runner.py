@@ -117,7 +117,8 @@ class ModelRunner:
     @cached_property
     def probe(self) -> ShapeProbe:
         pixel = self.settings.given.pixel or self.usual_pixels[self.input]
-        return ShapeProbe(self.engine.model, self.input, pixel.channels, self.outputs)
+        channels = pixel.channels + len(self.settings.given.planes or ())
+        return ShapeProbe(self.engine.model, self.input, channels, self.outputs)
 
     @cached_property
     def graph_size(self) -> Size | None:
@@ -166,12 +167,13 @@ class ModelRunner:
         levels = with_channels(colour, pixel.channels)
         if levels.dtype == np.uint16:
             levels = levels / np.float32(257)
-        return Pixels(levels, mean, norm, reverse=pixel is Pixel.BGR)
+        pixels = Pixels(levels, mean, norm, reverse=pixel is Pixel.BGR)
+        return pixels.with_planes(planes) if (planes := self.settings.given.planes) else pixels
 
     def shown(self, framing: Framing, blob: str | None = None) -> Sampled | Pixels:
         """A picture as a feed. A GPU fits it itself, except under a cap on memory, which must hold for any size."""
         room = self.engine.planner.backend.picture_bytes
-        if room and not self.memory:
+        if room and not self.memory and not self.settings.given.planes:
             pixel, mean, norm = self._recipe(blob)
             shot = framing.shot(pixel)
             if most_bytes(shot) > room:
@@ -184,7 +186,7 @@ class ModelRunner:
         pixel, mean, norm = self._recipe(None)
         shot = framing.shot(pixel)
         fits = not self.memory and most_bytes(shot) <= self.engine.planner.backend.picture_bytes
-        return Sampled(shot, mean, norm) if fits else None
+        return Sampled(shot, mean, norm) if fits and not self.settings.given.planes else None
 
     def _recipe(self, blob: str | None) -> tuple[Pixel, tuple[float, ...], tuple[float, ...]]:
         pixel = self.settings.settled.pixel or self.pixel(blob or self.input)

@@ -49,6 +49,8 @@ class Family(NamedTuple):
     """The likeliest first: that one is used, with a doubt, if none passes. Each has a recipe for the pixels."""
     enough: float = 0.9
     """A score that ends the trial at once."""
+    fallback: Settings | None = None
+    """What is used if none passes, where that is not the first candidate."""
 
 
 class Task:

@@ -25,6 +25,7 @@ from ncnnpy.settings.card import card_path, write_card
 from ncnnpy.settings.known import known_settings
 from ncnnpy.settings.labels import labels_from
 from ncnnpy.settings.resolved import ResolvedSettings
+from ncnnpy.settings.scope import FOR_PICTURES, refuse_unused
 from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
 from ncnnpy.tasks.inputs import Source, take
 from ncnnpy.tasks.knowledge import Knowledge
@@ -82,6 +83,7 @@ class TaskRunner:
         """For a result that goes to the file `target`, if to any. What that cannot hold is refused before the work."""
         taken, suffix = take(source, self.runner), target.suffix.lower() if target else ""
         if suffix in FORMATS and isinstance(taken, Picture):
+            self.check_alpha(FORMATS[suffix].alpha, str(target))
             with self._first:
                 check_fits(self.picture_task().blank(taken), FORMATS[suffix], str(target))
         return self._in_turn([taken], [source], Call(outputs=suffix == ".npz"))[0]
@@ -108,8 +110,16 @@ class TaskRunner:
     def picture_task(self) -> Task:
         """The task that a picture gets. It does not depend on the picture."""
         self.knowledge.verdict(self.runner)
-        assert self.settings.given.task
-        return self._named(self.settings.given.task)
+        name = self.settings.given.task
+        assert name
+        if name is not TaskName.IMAGE and not self._is_settled:
+            refuse_unused(self.settings.stated, FOR_PICTURES, f"--task image, and this model's task is {name.value}")
+        return self._named(name)
+
+    def check_alpha(self, has_alpha: bool, name: str) -> None:
+        """Without its alpha, a cut-out would be the picture that went in. `name` is the file's."""
+        if self.settings.given.cutout and not has_alpha:
+            raise InputError(f"--cutout needs transparency, which {name} cannot hold: write PNG, WebP or TIFF")
 
     @cached_property
     def named_pictures(self) -> NamedPictures:

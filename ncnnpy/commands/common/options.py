@@ -22,6 +22,11 @@ def setting(name: str, metavar: str, description: str) -> Callable[[Command], Co
     return parsed(name, metavar, description, PARSERS[name])
 
 
+def switch(name: str, description: str) -> Callable[[Command], Command]:
+    """The same for a setting that is on or off. The flag with `no-` overrides a card."""
+    return click.option(f"--{name}/--no-{name}", default=None, help=description)
+
+
 def parsed(name: str, metavar: str, description: str, read: Callable[[str], Any]) -> Callable[[Command], Command]:
     """A flag whose text goes through `read`."""
 

@@ -101,6 +101,7 @@ class Request:
         refuse_replacing([self._path], [*(Path(item.name) for item in self.items), *self.spec.files(given)])
         if self.encoding:
             check_writable(self._path)
+            predictor.check_alpha(False, "a video")
             return IntoVideo(self._path, self.encoding, source, _blank(source, predictor))
         is_retimed = isinstance(source, Retimed)
         guesses = {**predictor.guesses(), **({"fps": str(self.fps)} if is_retimed else {})}
@@ -116,6 +117,7 @@ class Request:
         check_writable(folder.file(0))
         self._spare_originals(folder)
         if suffix in FORMATS:
+            predictor.check_alpha(FORMATS[suffix].alpha, str(folder.file(0)))
             check_fits(_blank(source, predictor), FORMATS[suffix], str(folder.file(0)))
         return folder
 

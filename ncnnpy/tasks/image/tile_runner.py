@@ -12,9 +12,10 @@ from ncnnpy.pictures.picture import Picture, Planar
 from ncnnpy.pictures.planes import planar
 from ncnnpy.pictures.resizing import whole_levels
 from ncnnpy.raster import Raster, inverse
-from ncnnpy.runtime.feeds import AsPixels, Pixels, Sampled
+from ncnnpy.runtime.feeds import AsPixels, Pixels, Sampled, Step
 from ncnnpy.runtime.planes import AsPlane
 from ncnnpy.settings.settings import Size
+from ncnnpy.tasks.image.residual import PlusInput
 from ncnnpy.tasks.image.tiling import Tiling
 from ncnnpy.tasks.model_runner import ModelRunner
 from ncnnpy.tasks.task import finite
@@ -28,6 +29,8 @@ class TileRunner:
     """The output values of black and white."""
     is_bgr: bool
     picture: Picture
+    residual_scale: int | None = None
+    """Of a model whose output is added to its input."""
 
     def as_pixels(self, tiling: Tiling, left: int, top: int) -> list[Array]:
         """One plane of (h, w, c) RGB or gray, as deep as the picture."""
@@ -35,9 +38,11 @@ class TileRunner:
         dtype = self.picture.raster.planes[0].dtype
         gain = np.iinfo(dtype).max / (high - low)
         if dtype == np.uint8 and self.runner.net.device.id != "cpu":
-            wanted = AsPixels(self.blob, gain, -low * gain, self.is_bgr)
+            wanted = self._summed(AsPixels(self.blob, gain, -low * gain, self.is_bgr))
             return [self.runner.run(feed, [wanted])[wanted]]
-        planes = finite(self.runner.run(feed, [self.blob]))[self.blob][:: -1 if self.is_bgr else 1]
+        output = PlusInput(self.blob, self.runner.input, self.residual_scale) if self.residual_scale else self.blob
+        values = self.runner.run(feed, [output])[output]
+        planes = finite({self.blob: values})[self.blob][:: -1 if self.is_bgr else 1]
         return [np.dstack([whole_levels((plane - low) * gain, dtype) for plane in planes])]
 
     def as_planes(self, tiling: Tiling, left: int, top: int) -> list[Array]:
@@ -46,12 +51,16 @@ class TileRunner:
         gain, rows = 255 / (high - low), inverse(raster.matrix)
         most = 2 * round(rows[1][3]) - 1  # The chroma of gray lies in the middle of the range.
         chroma = (2, 2) if tiling.is_even else (1, 1)
+        mixes = [(*row[:3][:: -1 if self.is_bgr else 1], row[3]) for row in rows]
         wanted = [
-            AsPlane(self.blob, gain, -low * gain, (*row[:3][:: -1 if self.is_bgr else 1], row[3]), steps, most)
-            for row, steps in zip(rows, ((1, 1), chroma, chroma), strict=True)
+            self._summed(AsPlane(self.blob, gain, -low * gain, mix, steps, most))
+            for mix, steps in zip(mixes, ((1, 1), chroma, chroma), strict=True)
         ]
         made = self.runner.run({self.runner.input: self._feed(tiling.window, left, top)}, wanted)
         return [made[plane].view(raster.planes[0].dtype) for plane in wanted]
+
+    def _summed(self, step: Step) -> Step:
+        return PlusInput(self.blob, self.runner.input, self.residual_scale, step) if self.residual_scale else step
 
     def _feed(self, window: Size, left: int, top: int) -> Sampled | Pixels:
         """A part of the picture, whose edges repeat for ever."""

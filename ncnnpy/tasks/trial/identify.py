@@ -6,7 +6,7 @@ It never sees the user's pictures, so no picture's result depends on another.
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
 from ncnnpy.errors import DeviceError, Error
 from ncnnpy.settings.recipes import beneath, for_gray, has_recipe
@@ -39,16 +39,20 @@ def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
     if winner := _winner(attempts):
         return Verdict(winner.family, winner.settings, is_confirmed=True, attempts=tuple(attempts))
     first = families[0]
-    return Verdict(first.name, first.candidates[0], (_doubt(given, families, attempts),), attempts=tuple(attempts))
+    doubts = (_doubt(given, families, attempts),)
+    return Verdict(first.name, first.fallback or first.candidates[0], doubts, attempts=tuple(attempts))
 
 
 def _open_part(runner: ModelRunner, reader: type[Task]) -> Family:
     """The task's family, with candidates that hold only what no flag or card has settled."""
     given, family = runner.settings.given, reader(runner.trying(Settings())).family()
-    candidates: Iterable[Settings] = (dataclasses.replace(x, task=x.task or reader.name) for x in family.candidates)
-    if runner.usual_pixels[runner.input] is Pixel.GRAY:
-        candidates = map(for_gray, candidates)
-    return family._replace(candidates=list(dict.fromkeys(beneath(x, given) for x in candidates)))
+
+    def open_part(candidate: Settings) -> Settings:
+        named = dataclasses.replace(candidate, task=candidate.task or reader.name)
+        return beneath(for_gray(named) if runner.usual_pixels[runner.input] is Pixel.GRAY else named, given)
+
+    candidates = list(dict.fromkeys(map(open_part, family.candidates)))
+    return family._replace(candidates=candidates, fallback=family.fallback and open_part(family.fallback))
 
 
 def _attempts(runner: ModelRunner, reader: type[Task], family: Family, thorough: bool) -> Iterator[Attempt]:

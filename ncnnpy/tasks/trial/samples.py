@@ -14,6 +14,14 @@ from ncnnpy.pictures.reading import read_picture
 
 PORTRAIT_CLASSES = (652, 457, 834, 906, 400, 667)
 """Of ImageNet: a military uniform, and the ties, suit, gown and cap that it is fairly taken for."""
+# fmt: off
+PORTRAIT_OUTLINE = (
+    (0.02, 1.0), (0.06, 0.72), (0.10, 0.64), (0.33, 0.57), (0.39, 0.50), (0.32, 0.46), (0.29, 0.30), (0.30, 0.17),
+    (0.36, 0.10), (0.47, 0.04), (0.55, 0.04), (0.67, 0.10), (0.72, 0.16), (0.73, 0.33), (0.70, 0.47), (0.65, 0.53),
+    (0.73, 0.58), (0.96, 0.65), (1.0, 0.74), (1.0, 1.0),
+)
+# fmt: on
+"""Of the person, with her cap. Behind her are a flag and a wall."""
 ESPRESSO_CLASSES = (967, 968, 504)
 """An espresso, a cup and a mug."""
 
