@@ -13,7 +13,8 @@ from ncnnpy.errors import InputError
 from ncnnpy.files import read_text
 
 # The classes of COCO (Lin et al., CC BY 4.0), and those of ImageNet as microsoft/resnet-50 (Apache-2.0) has them.
-BUILT_IN = {"coco": 80, "imagenet": 1000}
+# VOC's are those of the PASCAL Visual Object Classes challenge (Everingham et al.).
+BUILT_IN = {"coco": 80, "imagenet": 1000, "voc": 20, "face": 1, "person": 1}
 
 
 @dataclass(frozen=True)

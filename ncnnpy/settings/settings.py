@@ -71,6 +71,18 @@ class HeadName(enum.Enum):
     YOLOV5 = "yolov5"
     YOLOX = "yolox"
     NANODET = "nanodet"
+    PICODET = "picodet"
+    YOLOV6 = "yolov6"
+    YOLO_FASTESTV2 = "yolo-fastestv2"
+    FASTESTDET = "fastestdet"
+    PRIORS = "priors"
+    RETINAFACE = "retinaface"
+    SCRFD = "scrfd"
+    YOLOV5_FACE = "yolov5-face"
+    YOLOV8_FACE = "yolov8-face"
+    YUNET = "yunet"
+    CENTERFACE = "centerface"
+    DBFACE = "dbface"
     DB = "db"
 
 

@@ -12,7 +12,7 @@ from ncnnpy.layers.model import Model
 from ncnnpy.settings.card import read_card
 from ncnnpy.settings.recipes import RGB_UNIT, beneath, has_recipe
 from ncnnpy.settings.resolved import ResolvedSettings
-from ncnnpy.settings.settings import Settings, as_flags, as_plain
+from ncnnpy.settings.settings import Settings, TaskName, as_flags, as_plain
 from ncnnpy.tasks.model_runner import ModelRunner
 from ncnnpy.tasks.trial.verdict import Verdict, cache_file, recall, remember
 
@@ -49,7 +49,8 @@ class Knowledge:
 
     def _found(self, runner: ModelRunner) -> Verdict:
         given = self._settings.given
-        if given.task and has_recipe(given) and (given.size or self.card):
+        is_described = given.size and (given.task is not TaskName.DETECT or (given.head and given.labels))
+        if given.task and has_recipe(given) and (is_described or self.card):
             return Verdict("", Settings())
         if not (verdict := recall(file := cache_file(self.fingerprint, given))):
             from ncnnpy.tasks.trial.identify import identify

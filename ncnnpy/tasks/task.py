@@ -51,6 +51,8 @@ class Family(NamedTuple):
     """A score that ends the trial at once."""
     fallback: Settings | None = None
     """What is used if none passes, where that is not the first candidate."""
+    has_guesses: bool = False
+    """Whether a trial has more to settle than the choice of a candidate. See `Task.learned`."""
 
 
 class Task:
@@ -64,6 +66,8 @@ class Task:
     def __init__(self, runner: ModelRunner) -> None:
         self.runner = runner
         self.settings = runner.settings
+        self.learned = Settings()
+        """What `score` has found out besides, such as the anchors. Labels must be a built-in list."""
 
     @classmethod
     def suits(cls, layout: OutputLayout) -> bool:

@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
@@ -10,20 +12,21 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.errors import InputError
+from ncnnpy.errors import Error, InputError
 from ncnnpy.layers.common.boxes import ranked, suppress
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.request import Output
-from ncnnpy.settings.labels import BUILT_IN
-from ncnnpy.settings.settings import Fit, HeadName, Size, TaskName
+from ncnnpy.settings.labels import BUILT_IN, Labels, built_in
+from ncnnpy.settings.recipes import has_recipe
+from ncnnpy.settings.settings import Fit, HeadName, Settings, Size, TaskName
 from ncnnpy.tasks.detection.boxes import Box
-from ncnnpy.tasks.detection.heads import find_head
+from ncnnpy.tasks.detection.heads import HEAD_NAMES, find_head, fitting_heads
 from ncnnpy.tasks.detection.heads.head import Candidates, Head
 from ncnnpy.tasks.detection.heads.screen import THRESHOLD
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs, ends_in_boxes
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import PASS, Call, Family, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -31,6 +34,9 @@ if TYPE_CHECKING:
 MOST_BOXES = 300
 MOST_CANDIDATES = 30000
 LARGEST_STRIDE = 32
+LEAST_SIDE = 96
+"""A detector that declares a smaller input, and takes others, declares a size that it is not used at."""
+HIGHEST_SCORE = 1.01
 
 
 @dataclass(frozen=True, eq=False)
@@ -62,7 +68,7 @@ class Detections(Result):
 
 class Detect(Task):
     name = TaskName.DETECT
-    needs = f"the outputs of a known --head ({', '.join(head.value for head in HeadName)}) at this --size"
+    needs = f"the outputs of a known --head ({', '.join(head.value for head in HEAD_NAMES)}) at this --size"
     has_classes = True
 
     def __init__(self, runner: ModelRunner) -> None:
@@ -76,11 +82,81 @@ class Detect(Task):
         head = find_head(layout)
         return head is not None and head.task is cls.name
 
+    def family(self) -> Family:
+        if not (heads := self._readable(self.runner.layout())):
+            return super().family()
+        candidates = [
+            dataclasses.replace(recipe, size=self._usual_size(head), fit=head.habits.fit)
+            for head in heads
+            for recipe in head.habits.recipes
+        ]
+        given, first = self.settings.given, heads[0]
+        has_guesses = len(heads) > 1 or bool(first.anchors and not given.anchors)
+        has_guesses |= not given.labels and self._objects(first) in (BUILT_IN["coco"], BUILT_IN["voc"])
+        if given.size or has_recipe(given):  # Then the heads' habits differ in nothing that a trial can tell.
+            candidates = [dataclasses.replace(x, size=candidates[0].size, fit=first.habits.fit) for x in candidates]
+        return Family(first.habits.family, candidates, has_guesses=has_guesses)
+
+    def score(self) -> float | None:
+        """One run serves every head and set of anchors that fits the shapes. The best of them is `learned`."""
+        if self.name is TaskName.OBB or not self._readable(self.runner.layout()):
+            return None
+        from ncnnpy.tasks.detection import scene
+
+        framing = self.framing(scene.scene())
+        rivals = list(self._rivals(framing.size))
+        calls = [Call(head.habits.conf, outputs=False) for _, head in rivals]
+        wanted = [x for (task, _), call in zip(rivals, calls, strict=True) for x in task.request(framing.size, call)[1]]
+        lowest = min(rivals, key=lambda rival: rival[1].habits.conf)
+        live, _ = lowest[0].request(framing.size, Call(lowest[1].habits.conf))
+        outputs = self.runner.run({self.runner.input: self.runner.shown(framing), **live}, list(dict.fromkeys(wanted)))
+        best = 0.0
+        for (task, head), call in zip(rivals, calls, strict=True):
+            with contextlib.suppress(Error):  # The wrong head may find no probabilities where it looks for them.
+                result = task.decode(outputs, framing, call)
+                assert isinstance(result, Detections)
+                if (finding := scene.judge(result.boxes, head.name is HeadName.LAYER)).score > best:
+                    best = finding.score
+                    labels = self._confirmed_labels(head, finding.subject, finding.label) if best >= PASS else None
+                    anchors = task.settings.given.anchors
+                    self.learned = Settings(fit=head.habits.fit, head=head.name, anchors=anchors, labels=labels)
+        return best
+
+    def _readable(self, layout: OutputLayout) -> list[Head]:
+        return [head for head in fitting_heads(layout) if self._reads(head)]
+
+    def _usual_size(self, head: Head) -> Size | None:
+        probe, own = self.runner.probe, self.runner.graph_size
+        if own and (probe.fixed_size or (min(own) >= LEAST_SIDE and probe.takes(own))):
+            return None
+        return probe.nearest(head.habits.size)
+
+    def _rivals(self, size: Size) -> Iterator[tuple[Detect, Head]]:
+        """This task with each head that fits, and each set of anchors that is known for that."""
+        for head in self._readable(self.runner.layout(size)):
+            for anchors in head.anchors.choices if head.anchors else [None]:
+                yield type(self)(self.runner.trying(Settings(head=head.name, anchors=anchors))), head
+
+    def _confirmed_labels(self, head: Head, subject: str, index: int) -> Labels | None:
+        """The built-in list that has as many names as the model has classes, and has the subject where it does."""
+        lists = [built_in(name) for name, count in BUILT_IN.items() if count == self._objects(head)]
+        return next((x for x in lists if x.names[index - self._background] == subject), None)
+
+    @property
+    def _background(self) -> int:
+        """How many classes come before the objects'."""
+        return int(self._box_layer is not None and self._box_layer.type == "DetectionOutput")
+
+    def _objects(self, head: Head) -> int:
+        """The number of classes without the background, or 0 if it is unknown."""
+        last = self._box_layer
+        return head.classes or (max(last.params["num_class"] - self._background, 0) if last else 0)
+
     def size(self, picture: Picture) -> Size:
         return self.runner.size_for(picture.size, LARGEST_STRIDE)
 
     def usual_fit(self, size: Size) -> Fit:
-        return self._checked(self.head(size), lambda: self.runner.layout(size)).fit
+        return self._checked(self.head(size), lambda: self.runner.layout(size)).habits.fit
 
     def head(self, size: Size) -> Head | None:
         if size not in self._heads:
@@ -92,7 +168,7 @@ class Detect(Task):
         if head is None or head.screen is None:
             return super().request(size, call)
         raw = self.runner.outputs if call.outputs is not False else [head.prototypes] if head.prototypes else []
-        return {THRESHOLD: np.array([self.threshold(head.conf, call)], np.float32)}, [*raw, head.screen]
+        return {THRESHOLD: np.array([self.threshold(head.habits.conf, call)], np.float32)}, [*raw, head.screen]
 
     def threshold(self, usual: float, call: Call) -> float:
         return self.settings.settle("conf", usual) if call.conf is None else call.conf
@@ -104,9 +180,12 @@ class Detect(Task):
         # The shape of what a host layer gives may be known only now.
         head = self._checked(self.head(framing.size) or find_head(layout()), layout)
         self.settings.conclude("head", head.name)
-        if head.anchors:
-            self.settings.settle("anchors", head.anchors)
         found = self._best(head, head.decode(outputs), call)
+        if head.anchors and not head.anchors.given:
+            self.settings.settle("anchors", head.anchors.choices[0])
+            self._doubt("Nothing confirms that the usual anchors are this model's: give --anchors.")
+        if len(found.scores) and found.scores[0] > HIGHEST_SCORE:
+            raise InputError(f"the model's scores are not probabilities, as {head.name.value}'s are: check --head")
         classes = found.classes.tolist()
         names = self._names(head, classes)
         xyxy = framing.to_picture(found.boxes.reshape(-1, 2, 2)).clip(0, framing.picture.size).reshape(-1, 4).tolist()
@@ -121,7 +200,12 @@ class Detect(Task):
         self, boxes: list[Box], found: Candidates, prototypes: Array | None, framing: Framing
     ) -> Iterator[Box]:
         """The boxes with what the task adds to them."""
-        return iter(boxes)
+        if not found.extras.shape[1] or not self._gives_faces(framing.size):
+            return iter(boxes)
+        return with_keypoints(boxes, found.extras.reshape(len(boxes), found.extras.shape[1] // 3, 3), framing)
+
+    def _gives_faces(self, size: Size) -> bool:
+        return (head := self.head(size)) is not None and head.task is TaskName.DETECT
 
     def survivors(self, found: Candidates, iou: float) -> Array:
         """The rows, of candidates ranked best first, that no better one of their class overlaps by over `iou`."""
@@ -129,35 +213,51 @@ class Detect(Task):
         with np.errstate(invalid="ignore"):
             return suppress(apart, np.arange(len(apart)), iou, MOST_BOXES)
 
-    def _checked(self, head: Head | None, layout: Callable[[], OutputLayout]) -> Head:
+    def _reads(self, head: Head) -> bool:
         # Masks and keypoints may be passed over, but an angle changes what the box is.
-        plain = self.name is TaskName.DETECT and head is not None and head.task is not TaskName.OBB
-        if head is None or not (plain or head.task is self.name):
+        return head.task is self.name or (self.name is TaskName.DETECT and head.task is not TaskName.OBB)
+
+    def _doubt(self, sentence: str) -> None:
+        """A model that failed its trial has its doubt already."""
+        if not self.settings.doubts:
+            self.settings.doubt(sentence)
+
+    def _checked(self, head: Head | None, layout: Callable[[], OutputLayout]) -> Head:
+        if head is None or not self._reads(head):
             raise self.unreadable(layout())
         return head
 
     def _best(self, head: Head, found: Candidates, call: Call) -> Candidates:
-        wanted = found.scores > self.threshold(head.conf, call)
+        wanted = found.scores > self.threshold(head.habits.conf, call)
         if call.classes is not None:
             numbers = [entry for entry in call.classes if not isinstance(entry, str)]
             names = self._names(head, found.classes[wanted].tolist(), max(numbers, default=0))
             wanted &= np.isin(found.classes, call.indices(names))
         order = ranked(found.scores)
         found = found[order[wanted[order]][:MOST_CANDIDATES]]
-        iou = self.settings.given.iou if head.iou is None else self.settings.settle("iou", head.iou)
+        iou = self.settings.given.iou if head.habits.iou is None else self.settings.settle("iou", head.habits.iou)
         return found if iou is None or not len(found.scores) else found[self.survivors(found, iou)[:MOST_BOXES]]
 
     def _names(self, head: Head, found: Sequence[int], asked: int = 0) -> Sequence[str]:
         """If the number of classes is unknown, the names go up to the highest that was found or `asked` for."""
-        labels, last = self.settings.given.labels, self._box_layer
-        count = head.classes or (max(last.params["num_class"], 0) if last else 0)
-        if not count:
+        labels, objects = self.settings.given.labels, self._objects(head)
+        count = objects + self._background
+        if not objects:
             count = len(labels.names) if labels else min(int(max([asked, *found])) + 1, MOST_CANDIDATES)
         if found and not 0 <= min(found) <= max(found) < count:
             raise InputError(f"the model gives classes outside 0 to {count - 1}: check --labels and --head")
-        if last and last.type == "DetectionOutput":
-            # A list for SSD may leave out the background.
-            listed = len(labels.names) if labels else BUILT_IN["coco"]
-            if listed == count - 1:
-                return ("background", *self.settings.names(listed, usual="coco"))
+        if not labels and objects != BUILT_IN["coco"]:
+            return self.settings.names(count)
+        if not labels:
+            self._doubt("The classes have COCO's names only because there are 80 of them: give --labels.")
+        if self._background and (not labels or len(labels.names) == count - 1):  # A list may leave it out.
+            return ("background", *self.settings.names(count - 1, usual="coco"))
         return self.settings.names(count, usual="coco")
+
+
+def with_keypoints(boxes: Sequence[Box], points: Array, framing: Framing) -> Iterator[Box]:
+    """`points` has, for each box, rows of x and y in the model's input, and perhaps a score."""
+    places = framing.to_picture(points[..., :2]).clip(0, framing.picture.size)
+    scores = points[..., 2:] if points.shape[2] == 3 else np.ones((*points.shape[:2], 1))
+    for box, rows in zip(boxes, np.concatenate([places, scores], axis=2).tolist(), strict=True):
+        yield dataclasses.replace(box, keypoints=tuple(map(tuple, rows)))

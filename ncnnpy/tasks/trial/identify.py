@@ -25,7 +25,8 @@ def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
     given = runner.settings.given
     readers = [reader_for(given.task, runner)] if given.task else readers_that_suit(runner.layout())
     families = [_open_part(runner, reader) for reader in readers]
-    if has_recipe(given) and sum(len(family.candidates) for family in families) == 1 and not thorough:
+    is_open = sum(len(family.candidates) + family.has_guesses for family in families) > 1
+    if has_recipe(given) and not is_open and not thorough:
         return Verdict(families[0].name, families[0].candidates[0])
     attempts: list[Attempt] = []
     try:
@@ -57,13 +58,14 @@ def _open_part(runner: ModelRunner, reader: type[Task]) -> Family:
 
 def _attempts(runner: ModelRunner, reader: type[Task], family: Family, thorough: bool) -> Iterator[Attempt]:
     for candidate in family.candidates:
+        task = reader(runner.trying(candidate))
         try:
-            score = reader(runner.trying(candidate)).score()
+            score = task.score()
         except DeviceError:
             raise
         except Error:  # The wrong pixels can make NaN, and the wrong size a fault of shape.
             score = 0.0
-        yield Attempt(family.name, candidate, score)
+        yield Attempt(family.name, beneath(task.learned, runner.settings.given).over(candidate), score)
         if score is None or (score >= family.enough and not thorough):
             return
 

@@ -24,6 +24,10 @@ PORTRAIT_OUTLINE = (
 """Of the person, with her cap. Behind her are a flag and a wall."""
 ESPRESSO_CLASSES = (967, 968, 504)
 """An espresso, a cup and a mug."""
+PERSON_BOX = (0.02, 0.04, 1.0, 1.0)
+FACE_BOX = (0.33, 0.19, 0.70, 0.555)
+FACE_POINTS = ((0.434, 0.317), (0.592, 0.312), (0.523, 0.397), (0.455, 0.46), (0.58, 0.457))
+"""The eyes, the tip of the nose and the corners of the mouth. Of a pair, the picture's left comes first."""
 
 
 @cache

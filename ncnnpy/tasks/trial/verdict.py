@@ -12,6 +12,7 @@ import platformdirs
 
 from ncnnpy.errors import Error
 from ncnnpy.files import atomic_write
+from ncnnpy.settings.labels import built_in
 from ncnnpy.settings.settings import Settings, as_plain, parse_value
 
 
@@ -42,13 +43,16 @@ def cache_file(fingerprint: str, given: Settings) -> Path:
 def recall(file: Path) -> Verdict | None:
     try:
         family, settings, doubts, is_confirmed = json.loads(file.read_bytes())
-        parsed = Settings(**{name: parse_value(name, value) for name, value in settings.items()})
+        labels = built_in(settings.pop("labels")) if "labels" in settings else None
+        parsed = Settings(labels=labels, **{name: parse_value(name, value) for name, value in settings.items()})
         return Verdict(family, parsed, tuple(doubts), is_confirmed)
     except (OSError, ValueError, TypeError, KeyError, AttributeError, Error):
         return None
 
 
 def remember(file: Path, verdict: Verdict) -> None:
-    entry = [verdict.family, as_plain(verdict.settings), verdict.doubts, verdict.is_confirmed]
+    labels = verdict.settings.labels
+    settings = as_plain(verdict.settings) | ({"labels": labels.built_in} if labels else {})
+    entry = [verdict.family, settings, verdict.doubts, verdict.is_confirmed]
     with contextlib.suppress(OSError, Error), atomic_write(file) as out:
         out.write(json.dumps(entry).encode())

@@ -2,27 +2,49 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import pkgutil
+from collections.abc import Iterator
 
-from ncnnpy.settings.settings import HeadName, Size
-from ncnnpy.tasks.detection.heads import layer, nanodet, ultralytics, yolo
+from ncnnpy.settings.settings import HeadName
 from ncnnpy.tasks.detection.heads.head import Head
 from ncnnpy.tasks.model_runner import OutputLayout
 
-# Where no setting names the head, the first that fits is taken.
-MATCHERS: dict[HeadName, Callable[[OutputLayout, Size], Head | None]] = {
-    HeadName.LAYER: layer.match,
-    HeadName.NANODET: nanodet.match,
-    HeadName.YOLOX: yolo.match_yolox,
-    HeadName.YOLOV5: yolo.match_yolov5,
-    HeadName.ULTRALYTICS: ultralytics.match,
-    HeadName.END_TO_END: ultralytics.match_end_to_end,
-    HeadName.DB: lambda layout, size: None,  # A map of text has no candidates: see tasks/text/boxes.py.
+# Of the heads that fit, a trial picks the one that reads its picture best. If none does, the first is taken.
+_MATCHERS = {
+    HeadName.LAYER: "layer:match",
+    HeadName.RETINAFACE: "retinaface:match",
+    HeadName.SCRFD: "scrfd:match",
+    HeadName.YUNET: "yunet:match",
+    HeadName.CENTERFACE: "centerface:match",
+    HeadName.DBFACE: "dbface:match",
+    HeadName.PRIORS: "priors:match",
+    HeadName.FASTESTDET: "fastestdet:match",
+    HeadName.YOLO_FASTESTV2: "yolo_fastestv2:match",
+    HeadName.NANODET: "nanodet:match",
+    HeadName.PICODET: "nanodet:match_picodet",
+    HeadName.YOLOX: "yolox:match",
+    HeadName.YOLOV5: "yolov5:match",
+    HeadName.YOLOV5_FACE: "yolov5:match_face",
+    HeadName.YOLOV6: "yolov6:match",
+    HeadName.ULTRALYTICS: "ultralytics:match",
+    HeadName.YOLOV8_FACE: "ultralytics:match_face",
+    HeadName.END_TO_END: "ultralytics:match_end_to_end",
 }
+HEAD_NAMES = tuple(_MATCHERS)
+
+
+def fitting_heads(layout: OutputLayout) -> list[Head]:
+    """The likeliest first. Labels that are given rule out heads with another number of classes, if any is left."""
+    heads, labels = list(_matches(layout)), layout.given.labels
+    return [head for head in heads if not labels or head.classes in (None, len(labels.names))] or heads
 
 
 def find_head(layout: OutputLayout) -> Head | None:
-    if layout.size is None:
-        return None
-    matchers = [MATCHERS[layout.given.head]] if layout.given.head else MATCHERS.values()
-    return next(filter(None, (match(layout, layout.size) for match in matchers)), None)
+    return next(iter(fitting_heads(layout)), None)
+
+
+def _matches(layout: OutputLayout) -> Iterator[Head]:
+    for name, matcher in _MATCHERS.items():
+        is_wanted = layout.size is not None and layout.given.head in (None, name)
+        if is_wanted and (head := pkgutil.resolve_name(f"{__name__}.{matcher}")(layout, layout.size)):
+            yield head

@@ -1,15 +1,16 @@
-"""What a head is, and the grids and distances that several of them share."""
+"""What a head is, and the grids and formulas that several of them share."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import cached_property, lru_cache
 
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.settings.settings import Fit, HeadName, Size, TaskName
+from ncnnpy.errors import InputError
+from ncnnpy.settings.settings import Fit, HeadName, Settings, Size, TaskName
 from ncnnpy.tasks.detection.heads.screen import Screen
 from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.scores import softmax
@@ -38,19 +39,53 @@ class Candidates:
 
 
 @dataclass(frozen=True)
-class Head:
-    """A detector's outputs for one input size, and the habits of its family."""
+class Habits:
+    """How the members of a family are used, if nothing says otherwise."""
 
-    name: HeadName
-    decode: Callable[[Outputs], Candidates]
-    classes: int | None  # None if the shapes do not say.
-    task: TaskName = TaskName.DETECT  # What the extras are for.
-    prototypes: str | None = None  # The blob that masks are mixed from.
+    family: str  # For a sentence: "an SCRFD face detector".
+    size: Size
+    recipes: tuple[Settings, ...]  # The likeliest first.
     fit: Fit = Fit.LETTERBOX
     conf: float = 0.25
     iou: float | None = 0.45  # None if the model thins out its boxes itself.
-    anchors: tuple[float, ...] | None = None  # The usual ones, if it needs any.
+
+
+@dataclass(frozen=True)
+class Head:
+    """One way to read a detector's outputs for one input size."""
+
+    name: HeadName
+    habits: Habits
+    decode: Callable[[Outputs], Candidates]
+    classes: int | None  # None if the shapes do not say.
     screen: Screen | None = None  # What `decode` reads. None if the model picks its candidates itself.
+    task: TaskName = TaskName.DETECT  # What the extras are for. Those of a plain detector are a face's keypoints.
+    prototypes: str | None = None  # The blob that masks are mixed from.
+    anchors: Anchors | None = None
+
+
+@dataclass(frozen=True)
+class Anchors:
+    """The boxes that a model's own are measured against. Its graph does not hold them."""
+
+    count: int
+    given: tuple[float, ...] | None
+    known: Iterable[tuple[float, ...]]  # Widths and heights, from the finest level on. The likeliest set first.
+
+    @property
+    def choices(self) -> list[tuple[float, ...]]:
+        return [self.given] if self.given else [sides for sides in self.known if len(sides) == 2 * self.count]
+
+    @cached_property
+    def sides(self) -> Array:
+        """(count, 2), of the first choice."""
+        if not self.choices or len(self.choices[0]) != 2 * self.count:
+            raise InputError(f"the model's {self.count} anchors need {2 * self.count} numbers in --anchors")
+        return np.reshape(self.choices[0], (-1, 2)).astype(np.float32)
+
+
+def squares(*sides: float) -> tuple[float, ...]:
+    return tuple(side for side in sides for _ in "wh")
 
 
 def grid_shape(size: Size, stride: int) -> tuple[int, int]:
@@ -87,3 +122,32 @@ def distances(logits: Array) -> Array:
     """Cells to the left, top, right and bottom edges, each the mean of a distribution over 0, 1, 2 and so on."""
     bins = logits.shape[1] // 4
     return logits if bins == 1 else softmax(logits.reshape(-1, 4, bins)) @ np.arange(bins, dtype=np.float32)
+
+
+def reaching(origins: Array, reach: Array) -> Array:
+    """The boxes whose left, top, right and bottom edges are this far from `origins`."""
+    return np.concatenate([origins - reach[:, :2], origins + reach[:, 2:]], axis=1)
+
+
+def grown(logarithms: Array) -> Array:
+    """Bounded, so that a wild value cannot overflow."""
+    return np.asarray(np.exp(logarithms.clip(max=20)))
+
+
+def keypoints(offsets: Array, origins: Array, units: Array, scores: Array | None = None) -> Array:
+    """Rows of x, y, score, x, y, score and so on, from rows of x, y, x, y that count `units` from `origins`."""
+    points = np.ones((len(offsets), offsets.shape[1] // 2, 3), np.float32)
+    points[..., :2] = origins[:, None] + offsets.reshape(*points.shape[:2], 2) * units[:, None]
+    if scores is not None:
+        points[..., 2] = scores
+    return points.reshape(len(points), 3 * points.shape[1])
+
+
+def scored_keypoints(values: Array, origins: Array, units: Array) -> Array:
+    """The same from rows of x, y, score, x, y, score."""
+    return keypoints(np.delete(values, np.s_[2::3], axis=1), origins, units, values[:, 2::3])
+
+
+def are_bare(endings: Iterable[str]) -> bool:
+    """Whether such last layers leave the boxes as the convolutions gave them. Decoding would take arithmetic."""
+    return all(name.startswith("Convolution") or name == "Sigmoid" for name in endings)

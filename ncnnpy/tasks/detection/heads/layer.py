@@ -4,10 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
+from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import Fit, HeadName, Size
-from ncnnpy.tasks.detection.heads.head import Candidates, Head
+from ncnnpy.tasks.detection.heads.head import Candidates, Habits, Head
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs, ends_in_boxes
 from ncnnpy.tasks.task import finite
+
+_SSD_RECIPES = recipes.likeliest(recipes.BGR_SIGNED, recipes.BGR_CAFFE, recipes.RGB_SIGNED, recipes.RGB_IMAGENET)
+# Darknet trains on pictures stretched every way. SSD's priors miss what is squeezed much.
+SSD = Habits("an SSD detector", Size(300, 300), tuple(_SSD_RECIPES), iou=None)
+DARKNET = Habits("a YOLO detector", Size(416, 416), recipes.USUAL, Fit.STRETCH, iou=None)
 
 
 def match(layout: OutputLayout, size: Size) -> Head | None:
@@ -23,5 +29,4 @@ def match(layout: OutputLayout, size: Size) -> Head | None:
         rows = np.concatenate([x.reshape(-1, 6) for x in finite({blob: outputs[blob] for blob in blobs}).values()])
         return Candidates(rows[:, 2:] * (*size, *size), rows[:, 1], rows[:, 0].astype(np.intp) - shift, rows[:, :0])
 
-    # Darknet trains on pictures stretched every way. SSD's priors miss what is squeezed much.
-    return Head(HeadName.LAYER, decode, classes=None, fit=Fit.LETTERBOX if is_ssd else Fit.STRETCH, iou=None)
+    return Head(HeadName.LAYER, SSD if is_ssd else DARKNET, decode, classes=None)

@@ -1,102 +1,106 @@
-"""NanoDet: class scores for each cell, and a distribution over the distance to each edge of its box."""
+"""NanoDet and PicoDet: class scores for each cell, and a distribution over the distance to each edge of its box."""
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import NamedTuple
 
-import numpy as np
-
-from ncnnpy.graph.node import Shape
-from ncnnpy.graph.tensor import Tensor, concat
+from ncnnpy.graph.tensor import Tensor
+from ncnnpy.settings.recipes import (
+    BGR_IMAGENET,
+    BGR_SIGNED,
+    RGB_IMAGENET,
+)
 from ncnnpy.settings.settings import Fit, HeadName, Size
 from ncnnpy.tasks.detection.heads.head import (
+    PYRAMIDS,
     Candidates,
+    Habits,
     Head,
-    cell_count,
     cells,
     distances,
-    distinct_strides,
-    grid_shape,
     pyramid_of,
+    reaching,
 )
+from ncnnpy.tasks.detection.heads.levels import levels_of
 from ncnnpy.tasks.detection.heads.screen import Blobs, Screen, best
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.scores import sigmoid
 
+HABITS = Habits("a NanoDet detector", Size(320, 320), (BGR_IMAGENET, RGB_IMAGENET, BGR_SIGNED), Fit.STRETCH, 0.4, 0.5)
+PLUS_HABITS = replace(HABITS, family="a NanoDet-Plus detector", size=Size(416, 416))
+PICODET_HABITS = replace(PLUS_HABITS, family="a PicoDet detector", recipes=(RGB_IMAGENET, BGR_IMAGENET))
 EDGE_LOGITS = 32
+LEAST_BINS = 5
 PLUS_STRIDES = (8, 16, 32, 64)
 
 
+class Rows(NamedTuple):
+    """The outputs as a table with a row for each cell: the scores, and then the edges."""
+
+    table: Callable[[Blobs], Tensor]
+    strides: Sequence[int]
+    classes: int
+    are_logits: bool = False
+
+
 def match(layout: OutputLayout, size: Size) -> Head | None:
+    """NanoDet-Plus, which added the fourth level, measures from a cell's corner; the first NanoDet from its centre."""
+    if (rows := _rows(layout, size)) is None:
+        return None
+    habits, offset = (PLUS_HABITS, 0.0) if len(rows.strides) == len(PLUS_STRIDES) else (HABITS, 0.5)
+    return _head(HeadName.NANODET, habits, layout, size, rows, offset)
+
+
+def match_picodet(layout: OutputLayout, size: Size) -> Head | None:
+    """It has the shapes of NanoDet-Plus, but measures from a cell's centre."""
+    rows = _rows(layout, size)
+    if rows is None or (len(rows.strides) != len(PLUS_STRIDES) and not layout.given.head):
+        return None
+    return _head(HeadName.PICODET, PICODET_HABITS, layout, size, rows, 0.5)
+
+
+def _rows(layout: OutputLayout, size: Size) -> Rows | None:
     return _joined(layout, size) if len(layout.shapes) == 1 else _by_level(layout, size)
 
 
-def _joined(layout: OutputLayout, size: Size) -> Head | None:
-    """One output, with a row of scores and edges for each cell of every level."""
+def _joined(layout: OutputLayout, size: Size) -> Rows | None:
+    """One output for all levels."""
     [(blob, shape)] = layout.shapes.items()
-    named = layout.given.head is HeadName.NANODET
-    if len(shape) != 2 or shape[1] <= EDGE_LOGITS or not (named or "Sigmoid" in layout.endings[blob]):
+    named, are_logits = layout.given.head is not None, "Sigmoid" not in layout.endings[blob]
+    if len(shape) != 2 or shape[1] <= EDGE_LOGITS or (are_logits and not named):
         return None
-    strides = pyramid_of(size, shape[0]) if named else pyramid_of(size, shape[0], [PLUS_STRIDES])
-    if not strides:
+    strides = pyramid_of(size, shape[0], PYRAMIDS if named else [PLUS_STRIDES])
+    return Rows(lambda blobs: blobs[blob], strides, shape[1] - EDGE_LOGITS, are_logits) if strides else None
+
+
+def _by_level(layout: OutputLayout, size: Size) -> Rows | None:
+    """For each level, one output with both, or two of which the scores come from a sigmoid or from its root."""
+    if (levels := levels_of(layout, size)) is None:
         return None
-    are_logits = "Sigmoid" not in layout.endings[blob]
-    return _head(size, strides, shape[1] - EDGE_LOGITS, [blob], lambda blobs: blobs[blob], are_logits)
-
-
-def _by_level(layout: OutputLayout, size: Size) -> Head | None:
-    """Two outputs for each level, of which the scores come from a sigmoid."""
-    levels: dict[int, tuple[str, str]] = {}
-    for stride in distinct_strides(size):
-        blobs = [blob for blob, shape in layout.shapes.items() if _columns(shape, size, stride)]
-        squashed = [blob for blob in blobs if "Sigmoid" in layout.endings[blob]]
-        if len(blobs) == 2 and len(squashed) == 1:
-            levels[stride] = squashed[0], next(blob for blob in blobs if blob not in squashed)
-    widths = {tuple(_columns(layout.shapes[x], size, stride) for x in pair) for stride, pair in levels.items()}
-    if 2 * len(levels) != len(layout.shapes) or len(widths) != 1:
+    if len(levels.widths) == 1:
+        # A width that three anchors could share is more likely YOLOv5's.
+        is_likely = layout.given.head or (levels.strides == PLUS_STRIDES and levels.widths[0] % 3)
+        classes, are_logits = levels.widths[0] - EDGE_LOGITS, "Sigmoid" not in levels.endings[0]
+        return Rows(levels.table, levels.strides, classes, are_logits) if is_likely and classes > 0 else None
+    squashed = [kind for kind, endings in enumerate(levels.endings) if endings & {"Sigmoid", "UnaryOp"}]
+    if len(levels.widths) != 2 or len(squashed) != 1:
         return None
-    [(classes, edge_logits)] = widths
-    if edge_logits % 4 or edge_logits == 4:
+    scores, edges = squashed[0], 1 - squashed[0]
+    if levels.widths[edges] % 4 or levels.widths[edges] < 4 * LEAST_BINS:
         return None
-
-    def table(blobs: Blobs) -> Tensor:
-        parts = [concat([_rows(blobs[blob], size, stride) for blob in pair], 1) for stride, pair in levels.items()]
-        return concat(parts, 0)
-
-    return _head(size, list(levels), classes, layout.shapes, table, are_logits=False)
+    return Rows(lambda blobs: levels.table(blobs, [scores, edges]), levels.strides, levels.widths[scores])
 
 
-def _head(
-    size: Size,
-    strides: Sequence[int],
-    classes: int,
-    blobs: Iterable[str],
-    table: Callable[[Blobs], Tensor],
-    are_logits: bool,
-) -> Head:
-    """`table` has a row for each cell: the scores, and then the edges."""
-    # NanoDet-Plus, which added the fourth level, measures from a cell's corner; the first NanoDet from its centre.
-    offset = 0 if len(strides) == len(PLUS_STRIDES) else 0.5
-    screen = Screen(blobs, table, lambda rows: best(rows[:, :classes], are_logits))
+def _head(name: HeadName, habits: Habits, layout: OutputLayout, size: Size, rows: Rows, offset: float) -> Head:
+    table, strides, classes, are_logits = rows
+    screen = Screen(layout.shapes, table, lambda found: best(found[:, :classes], are_logits))
 
     def decode(outputs: Outputs) -> Candidates:
-        places, rows = screen.kept(outputs)
-        (grid, steps), reach, scores = cells(size, strides, places), distances(rows[:, classes:]), rows[:, :classes]
-        origins = grid + offset
-        boxes = np.concatenate([origins - reach[:, :2], origins + reach[:, 2:]], axis=1) * steps
+        places, found = screen.kept(outputs)
+        (grid, steps), scores = cells(size, strides, places), found[:, :classes]
+        boxes = reaching(grid + offset, distances(found[:, classes:])) * steps
         return Candidates.of(boxes, sigmoid(scores) if are_logits else scores)
 
-    return Head(HeadName.NANODET, decode, classes, fit=Fit.STRETCH, conf=0.4, iou=0.5, screen=screen)
-
-
-def _columns(shape: Shape, size: Size, stride: int) -> int:
-    """How many values an output has for each cell of a grid, as (k, h, w), (h, w, k) or (h * w, k); 0 if it is none."""
-    grid = grid_shape(size, stride)
-    if shape[1:] == grid:
-        return shape[0]
-    return shape[-1] if shape[:-1] in (grid, (cell_count(size, [stride]),)) else 0
-
-
-def _rows(x: Tensor, size: Size, stride: int) -> Tensor:
-    planes_first = x.shape[1:] == grid_shape(size, stride)
-    return x.reshape(x.shape[0], -1).transpose(1, 0) if planes_first else x.reshape(-1, x.shape[-1])
+    return Head(name, habits, decode, classes, screen)
