@@ -25,7 +25,9 @@ STRIDE = 4
 
 def match(layout: OutputLayout, size: Size) -> Head | None:
     levels = levels_of(layout, size)
-    if levels is None or (levels.strides, levels.widths, levels.endings[0]) != ((STRIDE,), (1, 2, 2, 10), {"Sigmoid"}):
+    if levels is None or (levels.strides, levels.widths) != ((STRIDE,), (1, 2, 2, 10)):
+        return None
+    if levels.endings[0] != {"Sigmoid"}:
         return None
     screen = Screen(layout.shapes, levels.table, lambda rows: rows[:, :1])
 

@@ -28,7 +28,7 @@ ANCHORS = (12.64, 19.39, 37.88, 51.48, 55.71, 138.31, 126.91, 78.23, 131.57, 214
 
 def match(layout: OutputLayout, size: Size) -> Head | None:
     levels = levels_of(layout, size)
-    if levels is None or levels.strides != (16, 32) or levels.endings != ({"Sigmoid", "Softmax"},):
+    if levels is None or levels.strides != (16, 32) or list(levels.endings) != [{"Sigmoid", "Softmax"}]:
         return None
     if (classes := levels.widths[0] - 15) < 1:
         return None
