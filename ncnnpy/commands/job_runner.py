@@ -223,7 +223,8 @@ class JobRunner:
             report.note(f"wrote {first.save_card()}")
         where = self.scheduler or " and ".join(options.where(predictor.net) for predictor in self._predictors)
         if report.done == 1 and len(self._predictors) == 1 and not self.scheduler:
-            ready, ran = self._load_seconds + first.runner.plan_seconds, first.runner.run_seconds
+            ready = self._load_seconds + sum(each.runner.plan_seconds for each in first.chain)
+            ran = sum(each.runner.run_seconds for each in first.chain)
             report.note(f"{where}: ready in {terminal.duration(ready)}, ran in {terminal.duration(ran)}")
             return
         seconds = time.perf_counter() - self._loaded_at

@@ -14,6 +14,7 @@ import distributed
 from distributed.comm.core import FatalCommClosedError
 
 from ncnnpy.errors import Error, ModelError
+from ncnnpy.format.locate import find_param
 from ncnnpy.jobs.local import LocalWorkers
 from ncnnpy.jobs.spec import JobSpec
 from ncnnpy.jobs.work import Finish, Order, Outcome
@@ -28,7 +29,8 @@ class Cluster:
     def __init__(self, address: str, spec: JobSpec, given: Settings, note: Callable[[str], None]) -> None:
         # Workers have a working directory of their own, and may lack a label file.
         labels = {"labels": given.labels.lines} if given.labels else {}
-        self._spec = JobSpec(spec.param.absolute(), spec.device, {**spec.flags, **labels}, spec.quality)
+        then = {"then": str(find_param(given.then).absolute())} if given.then else {}
+        self._spec = JobSpec(spec.param.absolute(), spec.device, {**spec.flags, **labels, **then}, spec.quality)
         self._fingerprint = spec.fingerprint(given)
         self._address = address
         # Dask logs a traceback for each failure that it also raises.

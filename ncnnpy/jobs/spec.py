@@ -5,7 +5,7 @@ from __future__ import annotations
 import hashlib
 import json
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +14,7 @@ from ncnnpy.files import digest_of
 from ncnnpy.layers.model import weights_beside
 from ncnnpy.runtime import backends
 from ncnnpy.settings.card import card_path
+from ncnnpy.settings.known import later_models
 from ncnnpy.settings.settings import Settings, as_plain
 from ncnnpy.tasks.model_runner import Progress
 from ncnnpy.tasks.task_runner import TaskRunner
@@ -44,15 +45,22 @@ class JobSpec:
     def files(self, given: Settings) -> list[Path]:
         """What loading it reads."""
         labels = [given.labels.file] if given.labels and given.labels.file else []
-        return [self.param, weights_beside(self.param), card_path(self.param), *labels]
+        models = [self.param, *(param for param, _ in later_models(given))]
+        return [*(x for param in models for x in (param, weights_beside(param), card_path(param))), *labels]
 
     def fingerprint(self, stated: Settings, guesses: Mapping[str, Any] | None = None) -> str:
         """A digest of all that decides the results. The device is left out, so that a job can go on elsewhere."""
         settings = {**as_plain(stated), **(guesses or {})}
         if self.quality:
             settings["quality"] = self.quality
-        model = [digest_of(file) for file in (self.param, weights_beside(self.param)) if file.is_file()]
-        return digest([model, settings, self.flags.get("precision", "auto")])
+        settings.pop("then", None)  # What counts is the model, wherever it lies.
+        if later := later_models(stated):
+            settings["chain"] = [(_digests(param), as_plain(replace(known, then=None))) for param, known in later]
+        return digest([_digests(self.param), settings, self.flags.get("precision", "auto")])
+
+
+def _digests(param: Path) -> list[str]:
+    return [digest_of(file) for file in (param, weights_beside(param)) if file.is_file()]
 
 
 def digest(value: Any) -> str:

@@ -9,17 +9,19 @@ from collections.abc import Sequence
 from functools import lru_cache
 
 import numpy as np
-from PIL import Image, ImageDraw, ImageFont
+from PIL import Image, ImageDraw
 
 from ncnnpy.arrays import Array
+from ncnnpy.pictures.fonts import font_for
 from ncnnpy.pictures.marks import Colour, Mark, marked
 from ncnnpy.pictures.picture import Picture
 
 Point = Sequence[float]
 
-SLATE, WHITE = (32, 36, 44), (255, 255, 255)
+SLATE, WHITE, MINT = (32, 36, 44), (255, 255, 255), (60, 255, 170)
 TINT_OPACITY = 115
 LEAST_KEYPOINT_SCORE = 0.5
+MOST_LARGE_DOTS = 40
 # Pillow's shapes are jagged, so they are drawn at three times their size: a slanted line only up to this many pixels.
 ZOOM, SMOOTH_SIDE = 3, 600
 # Chains of COCO's 17 keypoints: the face, the arms, the trunk and the legs.
@@ -66,6 +68,9 @@ class Canvas:
             for start, end in itertools.pairwise(chain):
                 if start in sure and end in sure:
                     self._stroke(sure[start], sure[end], colour_of(index + 1))
+        if len(keypoints) > MOST_LARGE_DOTS:
+            self._speckle(list(sure.values()))
+            return
         side, rim = 3 * self._line, max(1, self._line // 3)
         for x, y, *_ in sure.values():
             left, top, inner = round(x - side / 2), round(y - side / 2), side - 2 * rim
@@ -84,6 +89,13 @@ class Canvas:
 
     def finish(self) -> Picture:
         return marked(self._picture, [*self._tints, *self._marks])
+
+    def _speckle(self, points: Sequence[Point]) -> None:
+        """Dots that are small enough to stay apart."""
+        if points:
+            extent = float(np.ptp(np.array(points)[:, :2], axis=0).max())
+            side = max(2, round(extent / math.sqrt(len(points)) / 4))
+            self._marks += [Mark.at(round(x - side / 2), round(y - side / 2), MINT, _disc(side)) for x, y, *_ in points]
 
     def _plate(self, text: str, x: int, y: int, index: int | None) -> None:
         """Words are set one by one: a label and a score each come again in the next frames, though the pair may not."""
@@ -127,7 +139,7 @@ def _disc(side: int) -> Array:
 
 @lru_cache(maxsize=512)
 def _word(text: str, letter: int) -> Array:
-    font = ImageFont.load_default(letter)
+    font = font_for(text, letter)
     sheet = Image.new("L", (math.ceil(font.getlength(text)), _plate_height(letter)))
     ImageDraw.Draw(sheet).text((0, sheet.height / 2), text, 255, font, anchor="lm")
     return np.asarray(sheet)

@@ -52,6 +52,8 @@ def write_card(settings: Settings, path: Path) -> None:
     card = {"version": VERSION, **{key: plain(value) for key, value in vars(settings).items() if value is not None}}
     if settings.labels:
         card["labels"] = _written_labels(settings.labels, path)
+    if settings.then and os.path.lexists(settings.then):
+        card["then"] = Path(os.path.relpath(Path(settings.then).resolve(), path.parent.resolve())).as_posix()
     if path.exists() and (old := _load(path).get("about")):
         card["about"] = old
     with atomic_write(path) as file:
@@ -96,8 +98,18 @@ def _check_keys(card: dict[str, Any], path: Path) -> None:
             raise InputError(f"the model card {path} has {key} under [about], where it has no effect: move it above")
 
 
+def _second_model(value: Any, folder: Path) -> str:
+    """A path from the card's folder. A plain name that no file there has is that of a pulled model."""
+    if not isinstance(value, str):
+        raise InputError("write the path of a model, or the name of a pulled one")
+    is_path = "/" in value or value.lower().endswith((".param", ".bin")) or os.path.lexists(folder / value)
+    return str(folder / value) if value and is_path else value
+
+
 def _setting(key: str, value: Any, path: Path) -> Any:
     try:
+        if key == "then":
+            return _second_model(value, path.parent)
         return labels_from(value, str(path), path.parent) if key == "labels" else parse_value(key, value)
     except InputError as error:
         raise InputError(f"{key} in the model card {path}: {error}") from error

@@ -39,20 +39,18 @@ class Labels:
             )
         return self.names
 
-    def alphabet(self, count: int) -> tuple[str, ...]:
-        """The text of each of `count` CTC classes. Lists tend to leave out the blank before them and a space after."""
-        characters = tuple(line.strip(" \t") or " " for line in self.lines)
-        match count - len(characters):
-            case 0:
-                return ("", *characters[1:])
-            case 1:
-                return ("", *characters)
-            case 2:
-                return ("", *characters, " ")
-        raise InputError(
-            f"{self.source} holds {len(characters)} characters, but the model has {count} classes, the blank included: "
-            "give one character a line, with no heading"
-        )
+    def spells(self, count: int) -> bool:
+        """Whether these can be the characters of `count` CTC classes. Lists tend to leave out the blank and a space."""
+        return 0 <= count - len(self.lines) <= 2
+
+    def characters(self, count: int) -> tuple[str, ...]:
+        """One for each line, and the space that may come after them."""
+        if not self.spells(count):
+            raise InputError(
+                f"{self.source} holds {len(self.lines)} characters, but the model has {count} classes, the blank "
+                "included: give one character a line, with no heading"
+            )
+        return (*(line.strip(" \t") or " " for line in self.lines), " ", " ")
 
 
 def labels_from(value: Any, source: str, folder: Path = Path()) -> Labels:

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from functools import lru_cache
 from typing import TypeVar
 
-from ncnnpy.settings.labels import BUILT_IN, built_in
+from ncnnpy.settings.labels import BUILT_IN, Labels, built_in
 from ncnnpy.settings.recipes import beneath
 from ncnnpy.settings.settings import Settings, as_flag
 
@@ -35,6 +35,12 @@ class ResolvedSettings:
         with self._lock:
             added = beneath(found, self.given)
             self.given, self.settled = added.over(self.given), added.over(self.settled)
+
+    def relabel(self, labels: Labels) -> None:
+        """Guess these labels, in place of any that were not stated."""
+        with self._lock:
+            self.given, self.settled = (dataclasses.replace(x, labels=labels) for x in (self.given, self.settled))
+            self.assume(as_flag("labels", labels))
 
     def settle(self, name: str, guess: T, why: str = "") -> T:
         """The setting `name`, which becomes `guess` if it is still open."""

@@ -10,8 +10,9 @@ import numpy as np
 
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings import recipes
-from ncnnpy.settings.labels import BUILT_IN
+from ncnnpy.settings.labels import BUILT_IN, Labels
 from ncnnpy.settings.settings import Size, TaskName
+from ncnnpy.tasks.embed import ends_as_embedding, vector_length
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import probabilities
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
 
 TOP = 5
+IMAGENET = BUILT_IN["imagenet"]
 USUAL_SIZE = Size(224, 224)
 
 
@@ -53,8 +55,11 @@ class Classify(Task):
 
     @classmethod
     def suits(cls, layout: OutputLayout) -> bool:
-        # Scores may come as (n), (1, n) or (n, 1, 1).
-        return len(layout.shapes) == 1 and all(sum(n != 1 for n in shape) == 1 for shape in layout.shapes.values())
+        return vector_length(layout) is not None and not ends_as_embedding(layout)
+
+    def fits(self, labels: Labels) -> bool:
+        count = vector_length(self.runner.layout())
+        return len(labels.names) == count or (len(labels.names), count) == (IMAGENET, IMAGENET + 1)
 
     def family(self) -> Family:
         if self._background is None:
@@ -82,14 +87,20 @@ class Classify(Task):
     @property
     def _background(self) -> int | None:
         """How many classes come before ImageNet's: TensorFlow's models have one. None if they cannot be those."""
-        extra = math.prod(next(iter(self.runner.layout().shapes.values()))) - BUILT_IN["imagenet"]
+        extra = math.prod(next(iter(self.runner.layout().shapes.values()))) - IMAGENET
         return extra if extra in (0, 1) else None
 
+    def _names(self, count: int) -> tuple[str, ...]:
+        labels = self.settings.given.labels
+        if count == IMAGENET + 1 and (labels is None or len(labels.names) == IMAGENET):
+            return ("background", *self.settings.names(IMAGENET, usual="imagenet"))
+        return self.settings.names(count, usual="imagenet")
+
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Classification:
-        if not self.suits(layout := self.runner.layout_of(outputs)):
+        if not vector_length(layout := self.runner.layout_of(outputs)):
             raise self.unreadable(layout)
         scores = self.first(outputs).ravel()
-        names = self.settings.names(scores.size, usual="imagenet")
+        names = self._names(scores.size)
         among = np.arange(scores.size) if call.classes is None else np.array(call.indices(names), np.intp)
         if len(among) > TOP:  # Sorting them all would take a third as long as a small model does.
             among = among[scores[among] >= np.partition(scores[among], -TOP)[-TOP]]

@@ -2,19 +2,27 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.pictures.fitting import Framing
+from ncnnpy.pictures.fitting import Framing, with_channels
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import TaskName
-from ncnnpy.tasks.model_runner import Outputs
+from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import Call, Family, Task
 
 SHOWN = 6
+USUAL_LENGTHS = (64, 128, 192, 256, 384, 512, 576, 768, 960, 1024, 1280, 2048)
+# No classifier's scores come from these. A pooling may give them, but not at those lengths.
+_OWN_ENDINGS = {"Normalize", "BatchNorm", "LayerNorm", "Pooling"}
+PEAK = 5
+"""In standard deviations. One value that stands out by more is a class."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,8 +42,53 @@ class EmbedVector(Task):
     name = TaskName.EMBED
     needs = "one vector (--blob picks an inner one)"
 
+    @classmethod
+    def suits(cls, layout: OutputLayout) -> bool:
+        return _may_be_embedding(layout)
+
+    def family(self) -> Family:
+        # Wrong pixels often still tell a face from a cup, only less clearly, so all are tried.
+        likely = [recipes.RGB_UNIT, recipes.RGB_SIGNED, recipes.RGB_LEVELS, recipes.RGB_IMAGENET]
+        return Family("a model that gives an embedding", likely, enough=math.inf)
+
+    def score(self) -> float | None:
+        """By how much a face is nearer to itself in a mirror and in gray than to itself upside down, or to a cup.
+
+        A classifier's scores go by colours and textures, which is the other way round.
+        """
+        if not (self.settings.given.size or self.runner.graph_size):
+            return None
+        from ncnnpy.tasks.points.alignment import aligned
+        from ncnnpy.tasks.trial import samples
+
+        face = aligned(np.multiply(samples.FACE_POINTS, samples.portrait().size)).cut(samples.portrait()).colour
+        shown = [face, with_channels(face, 1)[:, ::-1], face[::-1], samples.espresso().colour]
+        results = self.run([Picture(np.ascontiguousarray(pixels)) for pixels in shown], Call())
+        vectors = np.array([self.first(result.outputs).ravel() for result in results], float)
+        if not vectors.std(axis=1).all() or np.abs(vectors[0] - vectors[0].mean()).max() > PEAK * vectors[0].std():
+            return 0.0
+        same, *others = np.corrcoef(vectors)[0, 1:]
+        return float(np.clip(same - max(*others, 0), 0, 1))
+
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Embedding:
         vector = self.first(outputs).squeeze()
         if vector.ndim != 1:
             raise self.unreadable(self.runner.layout_of(outputs))
         return Embedding(self.name.value, outputs, framing.picture if framing else None, vector)
+
+
+def vector_length(layout: OutputLayout) -> int | None:
+    """If the one output is a vector, which may come as (n), (1, n) or (n, 1, 1)."""
+    shape, *others = layout.shapes.values()
+    return math.prod(shape) if not others and sum(n != 1 for n in shape) == 1 else None
+
+
+def ends_as_embedding(layout: OutputLayout) -> bool:
+    return _may_be_embedding(layout) and all(types <= _OWN_ENDINGS for types in layout.endings.values())
+
+
+def _may_be_embedding(layout: OutputLayout) -> bool:
+    """Labels, or probabilities, mean a classifier. Without a picture there is no trial to tell."""
+    are_probabilities = any(types & {"Softmax", "Sigmoid"} for types in layout.endings.values())
+    is_open = layout.size is not None and layout.given.labels is None and not are_probabilities
+    return is_open and vector_length(layout) in USUAL_LENGTHS

@@ -117,6 +117,8 @@ class Predictor(Generic[Answer]):
         self._closed = True
         if self._owns_net:
             self.net.close()
+        for later in self._tasks.chain[1:]:
+            later.net.close()
 
     def __enter__(self) -> Predictor[Answer]:
         return self

@@ -9,7 +9,7 @@ from ncnnpy.tasks.image.image import Rendering
 from ncnnpy.tasks.predictor import Predictor
 from ncnnpy.tasks.raw import RawOutputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.text import Text
+from ncnnpy.tasks.text.line import Text
 
 __all__ = [
     "Box",

@@ -11,12 +11,15 @@ from ncnnpy.tasks.task import Task
 # Those that suit the outputs are tried in this order. Of a task's several readers, the first is the usual one.
 _READERS = {
     "classify:Classify": TaskName.CLASSIFY,
-    "text:ReadText": TaskName.TEXT,
     "detection.detect:Detect": TaskName.DETECT,
     "detection.pose:Pose": TaskName.POSE,
     "detection.obb:Oriented": TaskName.OBB,
+    "text.line:ReadText": TaskName.TEXT,
+    "points.landmarks:Landmarks": TaskName.POSE,
+    "points.heat_maps:HeatMaps": TaskName.POSE,
     "detection.segment:Segment": TaskName.SEGMENT,
     "image.image:Paint": TaskName.IMAGE,
+    "text.boxes:TextBoxes": TaskName.DETECT,
     "embed:EmbedVector": TaskName.EMBED,
     "raw:Raw": TaskName.RAW,
 }

@@ -13,6 +13,7 @@ from ncnnpy.laps import lap
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.request import Output
+from ncnnpy.settings.labels import Labels
 from ncnnpy.settings.recipes import USUAL
 from ncnnpy.settings.settings import Fit, Settings, Size, TaskName
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs
@@ -83,6 +84,10 @@ class Task:
         None if no sample can tell. See tasks/trial/.
         """
         return None
+
+    def fits(self, labels: Labels) -> bool:
+        """Whether there are as many of these as the model has classes."""
+        return False
 
     def size(self, picture: Picture) -> Size:
         return self.runner.size_for(picture.size)

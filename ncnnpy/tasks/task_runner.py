@@ -22,11 +22,11 @@ from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.writing import check_fits
 from ncnnpy.runtime.engine import Feed
 from ncnnpy.settings.card import card_path, write_card
-from ncnnpy.settings.known import known_settings
+from ncnnpy.settings.known import known_settings, later_models
 from ncnnpy.settings.labels import labels_from
 from ncnnpy.settings.resolved import ResolvedSettings
 from ncnnpy.settings.scope import FOR_PICTURES, refuse_unused
-from ncnnpy.settings.settings import PARSERS, Settings, TaskName, parse_bytes, parse_value
+from ncnnpy.settings.settings import PARSERS, HeadName, Settings, TaskName, parse_bytes, parse_value
 from ncnnpy.tasks.inputs import Source, take
 from ncnnpy.tasks.knowledge import Knowledge
 from ncnnpy.tasks.model_runner import ModelRunner, Outputs, Progress
@@ -73,11 +73,18 @@ class TaskRunner:
             raise InputError("keep_fp32 cannot change a Net that is loaded: pass it to ncnnpy.load")
         self.net = model
         self.settings = ResolvedSettings(given, note)
-        self.knowledge = Knowledge(engine_of(model).model, self.settings)
+        self.knowledge = Knowledge(engine_of(model).model, self.settings, self._param)
         self.runner = ModelRunner(model, self.settings, cap, progress, arrays.lower() == "bgr")
         self._tasks: dict[TaskName, Task] = {}
         self._first = threading.Lock()
         self._is_settled = False
+        self.chain = [self]
+        """This model, and those that run after it."""
+        if given.then and given.task is not TaskName.RAW:
+            param, _ = later_models(given)[0]
+            device = device if self._param else model.device.id
+            where: dict[str, Any] = {"device": device, "precision": precision, "memory": memory, "arrays": arrays}
+            self.chain += TaskRunner(param, note=lambda message: note(f"{param}: {message}"), **where).chain
 
     def predict_for(self, source: Source, target: Path | None) -> Result:
         """For a result that goes to the file `target`, if to any. What that cannot hold is refused before the work."""
@@ -114,7 +121,15 @@ class TaskRunner:
         assert name
         if name is not TaskName.IMAGE and not self._is_settled:
             refuse_unused(self.settings.stated, FOR_PICTURES, f"--task image, and this model's task is {name.value}")
-        return self._named(name)
+        return self._chained if self.chain[1:] else self._named(name)
+
+    @cached_property
+    def _chained(self) -> Task:
+        from ncnnpy.tasks.chain.chain import Chain
+
+        given = self.settings.given
+        first = self._named(TaskName.DETECT if given.head is HeadName.DB else given.task or TaskName.DETECT)
+        return Chain(first, self.chain[1].picture_task(), str(given.then))
 
     def check_alpha(self, has_alpha: bool, name: str) -> None:
         """Without its alpha, a cut-out would be the picture that went in. `name` is the file's."""
@@ -134,7 +149,8 @@ class TaskRunner:
         """The settings for pictures that the user did not state."""
         with contextlib.suppress(Error):  # Each input reports that for itself.
             self.picture_task()
-        return self.knowledge.guesses()
+        later = {"guessed for the chain": self.chain[1].guesses()} if self.chain[1:] else {}
+        return self.knowledge.guesses() | later
 
     def feed(self, source: Source) -> dict[str, Any]:
         """What the model is fed for `source` if it runs in one piece, in a form that every device takes."""
@@ -178,6 +194,8 @@ class TaskRunner:
         return results
 
     def _of_feeds(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
+        if self.chain[1:]:
+            raise InputError("--then needs one picture as its input, to cut the boxes out of")
         if any(isinstance(x, Framing) for feed in feeds for x in feed.values()):
             return self.named_pictures.results(feeds, call, self._decoded)
         return self._decoded(feeds, call)
@@ -226,6 +244,8 @@ def _setting(name: str, value: Any) -> Any:
         raise InputError(f"there is no setting {name!r}: {hint}")
     if value is None:
         return None
+    if name == "then" and not isinstance(value, str | os.PathLike):
+        raise InputError(f"then is the path or the name of a model, not a {type(value).__name__}")
     try:
         return labels_from(value, "the list of labels") if name == "labels" else parse_value(name, value)
     except InputError as error:

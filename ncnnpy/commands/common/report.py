@@ -51,7 +51,8 @@ class RunReport:
             if self._headings:
                 terminal.say(f"{name}:")
             # A program that reads a pipe gets only the rows.
-            header = [BOX_HEADER] if answer.get("boxes") and sys.stdout.isatty() else []
+            has_header = answer.get("boxes") and not answer.get("text") and sys.stdout.isatty()
+            header = [(*BOX_HEADER, "then")[: len(outcome.rows[0])]] if has_header else []
             terminal.print_table([*header, *outcome.rows])
         self._bar.advance(was_finished=not answer)
 

@@ -82,6 +82,10 @@ class Detect(Task):
         head = find_head(layout)
         return head is not None and head.task is cls.name
 
+    def fits(self, labels: Labels) -> bool:
+        counts = {self._objects(head) for head in self._readable(self.runner.layout())} - {0}
+        return not counts.isdisjoint({len(labels.names), len(labels.names) - self._background})
+
     def family(self) -> Family:
         if not (heads := self._readable(self.runner.layout())):
             return super().family()

@@ -14,6 +14,7 @@ from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
+from ncnnpy.settings.labels import Labels
 from ncnnpy.settings.settings import Fit, Size, TaskName
 from ncnnpy.tasks.detection.boxes import Box, Mask
 from ncnnpy.tasks.detection.detect import Detect
@@ -76,6 +77,10 @@ class Segment(Detect):
         labelled = layout.given.labels is not None and len(layout.given.labels.names) == shape[0]
         is_fine = layout.size.height <= shape[1] * COARSEST_STRIDE <= layout.size.height * COARSEST_STRIDE
         return is_fine and shape[0] > 1 and (labelled or shape[0] != 3)
+
+    def fits(self, labels: Labels) -> bool:
+        layout = self.runner.layout()
+        return super().fits(labels) if find_head(layout) else len(labels.names) == next(iter(layout.shapes.values()))[0]
 
     def size(self, picture: Picture) -> Size:
         return super().size(picture) if find_head(self.runner.layout()) else self.runner.size_for(picture.size)

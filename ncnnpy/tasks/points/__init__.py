@@ -1,0 +1,1 @@
+"""The points of one face or body that fills the picture, from heat maps or from a vector."""
