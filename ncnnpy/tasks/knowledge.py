@@ -40,6 +40,8 @@ class Knowledge:
                 listed = dataclasses.replace(listed, blob=None, labels=None)
             if has_recipe(stated):  # The range of a picture's output follows that of the input.
                 listed = dataclasses.replace(listed, range=None)
+            if listed.task is TaskName.TEXT:  # Without its list of characters, such a model's outputs stay raw.
+                listed = dataclasses.replace(listed, task=None)
             settings.adopt(listed)
 
     def verdict(self, runner: ModelRunner) -> Verdict:

@@ -105,6 +105,7 @@ def test_text_merges_repeats_and_drops_blanks(tmp_path, alphabet):
     (tmp_path / "keys.txt").write_bytes(alphabet.encode())
     result = predictor(model, task="text", labels=tmp_path / "keys.txt", pixel="rgb")(PIXELS)
     assert result.to_json() == {"task": "text", "text": "aa b\u3000", "score": pytest.approx(0.8), "doubts": []}
+    (tmp_path / "keys.txt").unlink()
     with pytest.raises(InputError, match="needs --labels"):
         predictor(model, task="text")(PIXELS)
 
