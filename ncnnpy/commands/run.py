@@ -12,7 +12,7 @@ from ncnnpy.commands.common.help import GroupedCommand
 from ncnnpy.errors import InputError
 from ncnnpy.format.locate import find_param
 from ncnnpy.pictures.formats import QUALITIES
-from ncnnpy.settings.settings import HeadName, TaskName, parse_bytes, plain
+from ncnnpy.settings.settings import PARSERS, HeadName, TaskName, parse_bytes, plain
 from ncnnpy.tasks.saving import SUFFIXES
 
 HEADINGS = {
@@ -47,6 +47,10 @@ def _rate(text: str) -> Fraction:
     return round(rate) * Fraction(1000, 1001) if is_ntsc else rate.limit_denominator(1001)
 
 
+def _tile(text: str) -> int | None:
+    return None if text.strip() == "0" else int(PARSERS["tile"](text))
+
+
 @click.command(cls=GroupedCommand, headings=HEADINGS, examples=EXAMPLES)
 @click.argument("model")
 @click.argument("inputs", metavar="INPUT...", nargs=-1, required=True)
@@ -66,8 +70,8 @@ def _rate(text: str) -> Fraction:
 @options.setting("anchors", "W,H,...", "The anchors of a YOLOv5 head that does not apply them itself.")
 @options.setting("keypoints", "N[,2|3]", "The keypoints of a pose, and the values of each.")
 @options.setting("range", "BLACK,WHITE|own|logits", "The output values that become black and white.")
-@options.setting("scale", "FACTOR", "Resample the resulting picture to this many times the input's size.")
-@options.setting("tile", "N", "Work in tiles of up to N pixels a side, plus their overlap.")
+@options.setting("scale", "FACTOR", "Resample the resulting picture to this many times the input's size.", "-s")
+@options.parsed("tile", "N", "Work in tiles of up to N pixels a side, plus their overlap. 0 is automatic.", _tile, "-t")
 @options.setting("edge", "repeat|wrap", "What lies beyond the picture's edge. wrap keeps a texture tileable.")
 @options.setting("alpha", "resize|model", "What enlarges the transparency. model keeps its edges as sharp as the rest.")
 @options.switch("tta", "Average eight runs on the picture, turned and mirrored.")
@@ -78,6 +82,7 @@ def _rate(text: str) -> Fraction:
 @options.setting("planes", "VALUE,...", "Constant channels that the model takes after the picture's.")
 @click.option("-o", "--output", metavar="PATH", help="Write a picture, a .npz, a folder of them, a .jsonl or a video.")
 @click.option(
+    "-f",
     "--format",
     "extension",
     type=click.Choice([suffix[1:] for suffix in SUFFIXES], case_sensitive=False),
@@ -93,7 +98,9 @@ def _rate(text: str) -> Fraction:
 @options.as_json
 @click.option("--codec", metavar="NAME", help="The encoder of a video, such as libx265 or h264_nvenc.")
 @click.option("--crf", type=float, metavar="N", help="Its quality: lower is better. H.264 has 18 without it.")
-@options.parsed("fps", "RATE", "Make a video of pictures, with this many a second, as in 24 or 30000/1001.", _rate)
+@options.parsed(
+    "fps", "RATE", "Frames a second, as in 24 or 30000/1001, of a video of pictures or interpolated frames.", _rate
+)
 @click.option("--recursive", is_flag=True, help="Take the pictures in subfolders too.")
 @click.option("--overwrite", is_flag=True, help="Make again what an earlier run has finished.")
 @click.option("--keep-existing", is_flag=True, help="Leave every result that is there, whoever made it.")
@@ -113,8 +120,9 @@ def run(model: str, inputs: tuple[str, ...], device: str, quality: int | None, *
     """Run a model on pictures, arrays or a video.
 
     MODEL is a .param file, its .bin, their folder, or the name of a pulled model. INPUT is a picture, a folder, a
-    pattern, a .npy, a .npz, a video, or - for stdin; a model with several inputs takes NAME=FILE for each. Settings
-    that no flag gives come from the model's card, then from the catalogue, then from its graph and a trial.
+    pattern, a .npy, a .npz, a video, or - for stdin; a model with several inputs takes NAME=FILE for each, and one
+    that interpolates frames two pictures or a video. Settings that no flag gives come from the model's card,
+    then from the catalogue, then from its graph and a trial.
     """
     from ncnnpy.commands.job_runner import JobRunner
     from ncnnpy.jobs.spec import JobSpec

@@ -38,6 +38,8 @@ class Identity(NamedTuple):
 
 
 def examine(tasks: TaskRunner, path: Path | None) -> Identity:
+    if len(tasks.net.inputs) > 1:
+        return _of_several_inputs(tasks)
     picture, settings, card = read_picture(path) if path else None, tasks.settings, tasks.knowledge.card
     runner = tasks.runner.anew(without_recipe(settings.given))
     trial = identify(runner, thorough=True)
@@ -53,6 +55,21 @@ def examine(tasks: TaskRunner, path: Path | None) -> Identity:
     ranked = sorted(trial.attempts, key=lambda attempt: -(attempt.score or 0))
     tried = [Tried(*attempt, _answer(runner, attempt, picture) if picture else None) for attempt in ranked]
     return Identity(evidence, settings.settled, list(settings.doubts), tried)
+
+
+def _of_several_inputs(tasks: TaskRunner) -> Identity:
+    """There is no trial for these, only the checks of a frame interpolator."""
+    family, settings = "a model with several inputs, whose pixels no test picture can confirm", tasks.settings
+    if interpolator := tasks.named_pictures.interpolator:
+        interpolator.check_motion()
+        family = f"{interpolator.pair.convention.name}, with{'' if interpolator.pair.time else 'out'} a time step"
+    evidence = {
+        "fingerprint": tasks.knowledge.fingerprint,
+        "its own card": as_flags(settings.stated) or "none",
+        "inputs": ", ".join(tasks.net.inputs),
+        "family": family,
+    }
+    return Identity(evidence, settings.settled, list(settings.doubts), [])
 
 
 def _answer(runner: ModelRunner, attempt: Attempt, picture: Picture) -> str:

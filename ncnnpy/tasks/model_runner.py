@@ -96,7 +96,8 @@ class ModelRunner:
         if len(self.net.inputs) != 1:
             names = ", ".join(self.net.inputs) or "none"
             raise InputError(
-                f"the model has {len(self.net.inputs)} inputs ({names}): give NAME=FILE for each, or a .npz"
+                f"the model has {len(self.net.inputs)} inputs ({names}): give NAME=FILE for each, or a .npz. "
+                "A model that interpolates frames takes two pictures, or a video"
             )
         return self.net.inputs[0]
 

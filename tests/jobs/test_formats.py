@@ -9,7 +9,7 @@ from PIL.ExifTags import Base
 
 from ncnnpy.runtime.engine import Engine
 from ncnnpy.tasks.task_runner import TaskRunner
-from tests.jobs.running import DIGITS, SHAPES, UPSCALER, names, pictures, run
+from tests.jobs.running import DIGITS, SHAPES, UPSCALER, assert_same_pictures, names, pictures, pixels, run
 from tests.pictures.made_up import SMOOTH, camera_exif, heic_of
 
 
@@ -63,3 +63,12 @@ def test_a_loss_is_named_before_the_model_runs():
     Image.new("RGBA", (8, 8)).save("a.png")
     with pytest.warns(UserWarning, match="loses the transparency"), pytest.raises(pytest.fail.Exception):
         TaskRunner(UPSCALER, device="cpu", note=print).predict_for("a.png", Path("b.jpg"))
+
+
+@pytest.mark.parametrize("tile", ["0", "8"])
+def test_the_short_flags_of_other_upscalers(tile):
+    pictures("in/a.png", size=(20, 12))
+    run(UPSCALER, "in", "-o", "out", "-s", "3", "-t", tile, "-f", "webp")
+    run(UPSCALER, "in", "-o", "long", "--scale", "3", "--format", "webp")
+    assert pixels("out/a.webp").shape == (36, 60, 3)
+    assert_same_pictures("out", "long")

@@ -17,9 +17,9 @@ from ncnnpy.settings.settings import PARSERS
 Command = TypeVar("Command", bound=Callable[..., Any])
 
 
-def setting(name: str, metavar: str, description: str) -> Callable[[Command], Command]:
+def setting(name: str, metavar: str, description: str, *short: str) -> Callable[[Command], Command]:
     """The flag for the field `name` of `Settings`, read as a card's value is."""
-    return parsed(name, metavar, description, PARSERS[name])
+    return parsed(name, metavar, description, PARSERS[name], *short)
 
 
 def switch(name: str, description: str) -> Callable[[Command], Command]:
@@ -27,7 +27,9 @@ def switch(name: str, description: str) -> Callable[[Command], Command]:
     return click.option(f"--{name}/--no-{name}", default=None, help=description)
 
 
-def parsed(name: str, metavar: str, description: str, read: Callable[[str], Any]) -> Callable[[Command], Command]:
+def parsed(
+    name: str, metavar: str, description: str, read: Callable[[str], Any], *short: str
+) -> Callable[[Command], Command]:
     """A flag whose text goes through `read`."""
 
     def parse(context: click.Context, parameter: click.Parameter, text: str | None) -> Any:
@@ -36,7 +38,7 @@ def parsed(name: str, metavar: str, description: str, read: Callable[[str], Any]
         except InputError as error:
             raise click.BadParameter(str(error)) from error
 
-    return click.option(f"--{name.replace('_', '-')}", metavar=metavar, help=description, callback=parse)
+    return click.option(*short, f"--{name.replace('_', '-')}", metavar=metavar, help=description, callback=parse)
 
 
 size = setting("size", "WxH", "The size of the model's input.")

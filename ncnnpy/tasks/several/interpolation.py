@@ -18,7 +18,7 @@ from ncnnpy.settings.recipes import has_recipe
 from ncnnpy.settings.settings import Pixel, Size, as_flags
 from ncnnpy.tasks.image.image import Rendering
 from ncnnpy.tasks.model_runner import ModelRunner, Outputs
-from ncnnpy.tasks.several.painting import GUESSED_PIXELS, rendering
+from ncnnpy.tasks.several.painting import GUESSED_PIXELS, at_depth, refuse_map_settings, rendering
 from ncnnpy.tasks.several.pair import PROBE, UNKNOWN, Pair, built_for
 from ncnnpy.tasks.task import finite
 
@@ -51,12 +51,14 @@ class Interpolator:
             raise InputError(
                 f"the model has no time step, so it can only halve a gap: {time:g} is no multiple of 1/{MOST_PARTS}"
             )
+        refuse_map_settings(self._runner)
         self.settle_pixels()
         if self.pair.time and self.pair.convention is UNKNOWN:
             self.check_motion()
         if self.pair.time and time not in (0, 0.5, 1):
             self._check(self._heeds_time, "Nothing confirms that this model makes any frame but the middle one.")
         self._settings.state()
+        first, second = at_depth(first, self._runner), at_depth(second, self._runner)
         return rendering(self._runner, self.pair.output, first.size, *self._at(first, second, time))
 
     def settle_pixels(self) -> None:
@@ -136,7 +138,7 @@ class Interpolator:
         if isinstance(ends := self._settings.given.range, tuple):
             return np.asarray((values - ends[0]) * (255 / (ends[1] - ends[0])), order="C")
         if ends:
-            raise InputError("--range own would give each frame another brightness: give the values of black and white")
+            raise InputError(f"--range {ends.value} is for maps: for frames, give the values of black and white")
         mean, norm = self._recipe()
         return np.asarray(values / norm + mean, order="C")
 

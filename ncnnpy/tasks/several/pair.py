@@ -26,6 +26,7 @@ _TIME_STRIDES = (1, 16, None, 8, 4, 2, 32)
 class Convention(NamedTuple):
     """How a family's own program feeds it. The graph runs with other pixels too, but makes worse frames."""
 
+    name: str
     recipe: Settings = RGB_UNIT
     multiples: tuple[int, ...] = (32, 64, 128, 1)
     """The frames are padded to the first of these that the graph takes."""
@@ -35,10 +36,10 @@ class Convention(NamedTuple):
     """Whether each frame's own mean colour is taken out, and put back into the result."""
 
 
-RIFE = Convention()
-IFRNET = Convention(dataclasses.replace(RGB_UNIT, mean=(127.5,)))
-CAIN = Convention(pads_with_edge=True, is_centred=True)
-UNKNOWN = Convention(multiples=(1, 32, 64, 128), pads_with_edge=True)
+RIFE = Convention("a frame interpolator like RIFE")
+IFRNET = Convention("a frame interpolator like IFRNet", dataclasses.replace(RGB_UNIT, mean=(127.5,)))
+CAIN = Convention("a frame interpolator like CAIN", pads_with_edge=True, is_centred=True)
+UNKNOWN = Convention("a model that makes one picture out of two", multiples=(1, 32, 64, 128), pads_with_edge=True)
 
 
 @dataclass(frozen=True)

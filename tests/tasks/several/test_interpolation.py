@@ -2,9 +2,11 @@ import json
 
 import numpy as np
 import pytest
+from click.testing import CliRunner
 from PIL import Image
 
 import ncnnpy
+from ncnnpy.cli import main
 from tests.jobs.running import pixels, run
 from tests.tasks.made_up import noise, predictor, write_model
 from tests.tasks.several.graphs import CAIN, FADE, IFRNET, MEAN, RIFE, as_its_makers_do, written
@@ -91,3 +93,9 @@ def test_what_cannot_be_interpolated_says_why(tmp_path):
         predictor(write_model(tmp_path, ["Input in 0 1 in", "ReLU out 1 1 in out"])).between(FIRST, FIRST)
     with pytest.raises(ncnnpy.InputError, match="does not interpolate"):
         predictor(written(tmp_path, ["Concat out 2 1 in0 in1 out"])).between(FIRST, FIRST)
+
+
+def test_identify_names_the_family(tmp_path):
+    said = CliRunner().invoke(main, ["identify", str(written(tmp_path, IFRNET)), "--device", "cpu"]).stdout
+    assert "like IFRNet, with a time step" in said
+    assert "--mean 127.5" in said

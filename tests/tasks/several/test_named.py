@@ -53,3 +53,10 @@ def test_outputs_that_are_no_picture_are_named(tmp_path):
     predict = predictor(written(tmp_path, ["Concat out 2 1 in0 in1 out"]), task="image")
     with pytest.raises(ncnnpy.InputError, match=r"out \(6, 24, 32\)"):
         predict({"in0": PHOTO, "in1": PHOTO})
+
+
+def test_the_matte_can_cut_the_picture_out_at_16_bits(tmp_path):
+    param = write_model(tmp_path, MATTING, FP32 + floats(np.ones(3)))
+    made = predictor(param, task="image", cutout=True, bits=16)(FEED).array
+    assert (made[:, :, :3] == PIXELS.astype(int) * 257).all()
+    assert np.abs(made[:, :, 3] - 65535 / (1 + np.exp(1.5 - PIXELS.sum(2) / 255))).max() <= 1
