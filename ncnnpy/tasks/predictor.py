@@ -19,7 +19,7 @@ from ncnnpy.tasks.task_runner import TaskRunner, call_of
 if TYPE_CHECKING:
     from typing_extensions import TypeVar, Unpack
 
-    from ncnnpy.tasks.image.image import Rendering
+    from ncnnpy.tasks.image.rendering import Rendering
 
     Answer = TypeVar("Answer", bound=Result, default=Any)
 else:

@@ -5,7 +5,7 @@ from ncnnpy.tasks.detection.boxes import Box, Mask
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.detection.segment import Segmentation
 from ncnnpy.tasks.embed import Embedding
-from ncnnpy.tasks.image.image import Rendering
+from ncnnpy.tasks.image.rendering import Rendering
 from ncnnpy.tasks.predictor import Predictor
 from ncnnpy.tasks.raw import RawOutputs
 from ncnnpy.tasks.result import Result

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import pkgutil
 
+from ncnnpy.settings.scope import FOR_MAPS, is_in_use
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout
 from ncnnpy.tasks.task import Task
@@ -26,7 +27,10 @@ _READERS = {
 
 
 def readers_that_suit(layout: OutputLayout) -> list[type[Task]]:
-    return [reader for reader in map(_imported, _READERS) if reader.suits(layout)] or [_imported("raw:Raw")]
+    readers = [reader for reader in map(_imported, _READERS) if reader.suits(layout)] or [_imported("raw:Raw")]
+    if any(is_in_use(layout.given, name) for name in FOR_MAPS):  # Who asks for a cut-out has said what the output is.
+        return [reader for reader in readers if reader.name is TaskName.IMAGE] or readers
+    return readers
 
 
 def reader_for(name: TaskName, runner: ModelRunner) -> type[Task]:

@@ -43,15 +43,17 @@ class OutputRange:
 
     def shares(self, values: Array) -> Array:
         """The output of a whole picture, with 0 for black and 1 for white."""
-        if self._range is Range.LOGITS:
-            return sigmoid(values)
-        if isinstance(self._range, tuple) and (not self._is_guessed_map or is_matte(values)):
-            low, high = self._range
-        else:
-            low, high = float(values.min()), float(values.max())
-            if not self.is_own:
-                self._settings.remark(_FAR_OUTSIDE)
-        return (values - low) / (high - low or 1)
+        if self._is_guessed_map and not self.is_own and not is_matte(values):
+            self._settings.remark(_FAR_OUTSIDE)
+            return shares_of(values, Range.OWN)
+        return shares_of(values, self._range)
+
+
+def shares_of(values: Array, ends: Ends | Range) -> Array:
+    if ends is Range.LOGITS:
+        return sigmoid(values)
+    low, high = ends if isinstance(ends, tuple) else (float(values.min()), float(values.max()))
+    return (values - low) / (high - low or 1)
 
 
 def _input_range(runner: ModelRunner) -> Ends:

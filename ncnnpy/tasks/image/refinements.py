@@ -39,7 +39,8 @@ def wrapped(render: Render, geometry: Geometry) -> Render:
 
 def resized_around(pixels: Array, size: Size, method: Image.Resampling) -> Array:
     """As `resized`, with a filter that reads the opposite side beyond each edge."""
-    for length in size[::-1]:
+    for length in size:  # Across first, as Pillow does.
+        pixels = pixels.swapaxes(0, 1)
         own = len(pixels)
         if own != length:
             # The margin must be a whole number of pixels both before and after.
@@ -48,7 +49,6 @@ def resized_around(pixels: Array, size: Size, method: Image.Resampling) -> Array
             cut = margin * length // own
             padded = np.pad(pixels, [(margin, margin), (0, 0), (0, 0)], "wrap")
             pixels = resized(padded, Size(pixels.shape[1], length + 2 * cut), method)[cut:-cut]
-        pixels = pixels.swapaxes(0, 1)
     return np.ascontiguousarray(pixels)
 
 

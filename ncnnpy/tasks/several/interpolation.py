@@ -15,10 +15,11 @@ from ncnnpy.pictures.fitting import with_channels
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.resizing import resized, whole_levels
 from ncnnpy.settings.recipes import has_recipe
+from ncnnpy.settings.scope import FOR_MAPS, refuse_unused
 from ncnnpy.settings.settings import Pixel, Size, as_flags
-from ncnnpy.tasks.image.image import Rendering
+from ncnnpy.tasks.image.rendering import Rendering, deepened
 from ncnnpy.tasks.model_runner import ModelRunner, Outputs
-from ncnnpy.tasks.several.painting import GUESSED_PIXELS, at_depth, refuse_map_settings, rendering
+from ncnnpy.tasks.several.painting import GUESSED_PIXELS, rendering
 from ncnnpy.tasks.several.pair import PROBE, UNKNOWN, Pair, built_for
 from ncnnpy.tasks.task import finite
 
@@ -43,6 +44,7 @@ class Interpolator:
 
     def between(self, first: Picture, second: Picture, time: float = 0.5) -> Rendering:
         """The frame at `time`, which is 0 at the first and 1 at the second. Those two come back as they are."""
+        refuse_unused(self._settings.given, FOR_MAPS, "a matte or a depth map, and this model makes a frame")
         if first.size != second.size:
             raise InputError(f"the two pictures must have one size, but they have {first.size} and {second.size}")
         if not 0 <= time <= 1:
@@ -51,14 +53,13 @@ class Interpolator:
             raise InputError(
                 f"the model has no time step, so it can only halve a gap: {time:g} is no multiple of 1/{MOST_PARTS}"
             )
-        refuse_map_settings(self._runner)
         self.settle_pixels()
         if self.pair.time and self.pair.convention is UNKNOWN:
             self.check_motion()
         if self.pair.time and time not in (0, 0.5, 1):
             self._check(self._heeds_time, "Nothing confirms that this model makes any frame but the middle one.")
         self._settings.state()
-        first, second = at_depth(first, self._runner), at_depth(second, self._runner)
+        first, second = deepened(first, self._settings.given), deepened(second, self._settings.given)
         return rendering(self._runner, self.pair.output, first.size, *self._at(first, second, time))
 
     def settle_pixels(self) -> None:
