@@ -2,27 +2,25 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+import re
 from pathlib import Path
 
 import platformdirs
 
 CARDS = Path(__file__).with_name("cards")
+_PULL_TABLE = b"[about.pull]"
 
 
-@dataclass(frozen=True)
-class HubModel:
-    """An ImageNet classifier that timm publishes on Hugging Face."""
-
-    repository: str
-    license: str
-    architecture: str
-    """Names its converter in `zoo.pull`."""
+def pullable_card(name: str) -> Path | None:
+    """The card of that name, if it says where the model can be fetched. Only that one file is read."""
+    if not re.fullmatch(r"[a-z0-9][a-z0-9.-]{0,63}", name):
+        return None
+    card = CARDS / f"{name}.toml"
+    return card if card.is_file() and _PULL_TABLE in card.read_bytes() else None
 
 
-CATALOG = {
-    "resnet18": HubModel("timm/resnet18.a1_in1k", "Apache-2.0", "resnet18"),
-}
+def pullable_names() -> list[str]:
+    return sorted(card.stem for card in CARDS.glob("*.toml") if pullable_card(card.stem))
 
 
 def cached_param(name: str) -> Path:

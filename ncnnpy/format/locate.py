@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from pathlib import Path
 
-from ncnnpy.catalog import CATALOG, cached_param
+from ncnnpy.catalog import cached_param, pullable_card
 from ncnnpy.errors import ModelError
 from ncnnpy.file_kinds import other_kind
 
@@ -19,7 +19,7 @@ def find_param(model: str | os.PathLike[str]) -> Path:
     """
     path, name = Path(model), os.fspath(model).lower()
     is_folder = os.path.isdir(path)  # noqa: PTH112, as Path.is_dir raises for a name that is too long
-    if name in CATALOG and not (_params_in(path) if is_folder else path.exists()):
+    if pullable_card(name) and not (_params_in(path) if is_folder else path.exists()):
         return _pulled(name)
     if is_folder:
         return _only_param(path)

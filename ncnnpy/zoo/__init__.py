@@ -1,1 +1,1 @@
-"""Pretrained models by name: fetched from Hugging Face, converted to ncnn's format and kept in the user's cache."""
+"""Pretrained models by name: fetched from their makers, converted if need be, and kept in the user's cache."""

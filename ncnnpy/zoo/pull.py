@@ -1,83 +1,26 @@
-"""Fetching a model of the catalog and writing its .param, .bin, labels and card."""
+"""Putting a model of the catalogue into the user's cache."""
 
 from __future__ import annotations
 
-import json
+from collections.abc import Callable
 from pathlib import Path
-from typing import Any
 
-import huggingface_hub
-import safetensors
-import safetensors.numpy
-import tomli_w
-
-from ncnnpy.catalog import CATALOG, HubModel, cached_param
-from ncnnpy.errors import ModelError
-from ncnnpy.files import atomic_write
-from ncnnpy.settings import card
-from ncnnpy.zoo.resnet import resnet18
-
-CONVERTERS = {"resnet18": resnet18}
-
-# timm's repositories do not name ImageNet's classes. This one does (Apache-2.0).
-LABELS_REPOSITORY = "microsoft/resnet-50"
-LABELS_FILE = "labels.txt"
+from ncnnpy.catalog import cached_param
+from ncnnpy.zoo.entries import Entry, entry
 
 
-def pull(name: str) -> Path:
-    """Put the model into the user's cache, and return the path of its .param."""
-    source = CATALOG[name]
-    config = _download(source.repository, "config.json")
-    classes = _download(LABELS_REPOSITORY, "config.json")
-    weights = _download(source.repository, "model.safetensors")
+def pull(name: str, announce: Callable[[Entry], None] = lambda _: None) -> Path:
+    """The path of its .param. The second model of a chain comes first, so that no model is left without it."""
+    wanted = entry(name)
+    for source in wanted.with_chain():
+        announce(source)
+        # Each of the two ways takes long to import.
+        if source.converter:
+            from ncnnpy.zoo.hub import convert
 
-    param = cached_param(name)
-    try:
-        model = CONVERTERS[source.architecture](safetensors.numpy.load_file(weights))
-        # The .param comes last, since a model counts as pulled once that exists.
-        files = {
-            param.with_suffix(".bin"): model.bin(),
-            param.with_name(LABELS_FILE): _labels(json.loads(classes.read_bytes())["id2label"]),
-            card.card_path(param): _card(source, json.loads(config.read_bytes())["pretrained_cfg"]),
-            param: model.param(),
-        }
-    except (KeyError, ValueError, safetensors.SafetensorError) as error:
-        raise ModelError(
-            f"the files of {source.repository} in {weights.parent} are damaged or have changed: {error!r}"
-        ) from error
-    for path, content in files.items():
-        with atomic_write(path) as file:
-            file.write(content)
-    return param
+            convert(source, cached_param(source.name))
+        else:
+            from ncnnpy.zoo.github import fetch
 
-
-def _download(repository: str, file: str) -> Path:
-    """The hub's client shows the progress, and keeps the file in its own cache."""
-    try:
-        return Path(huggingface_hub.hf_hub_download(repository, file))
-    except Exception as error:  # The client, its HTTP library and its transfer library share no base class.
-        raise ModelError(f"cannot download {file} of {repository} from Hugging Face: {error}") from error
-
-
-def _labels(by_index: dict[str, str]) -> bytes:
-    return "".join(f"{by_index[str(index)]}\n" for index in range(len(by_index))).encode()
-
-
-def _card(source: HubModel, config: dict[str, Any]) -> bytes:
-    """timm gives the mean and the deviation for pixels from 0 to 1, and a card for pixels from 0 to 255."""
-    _, height, width = config["input_size"]
-    content = {
-        "version": card.VERSION,
-        "task": "classify",
-        "size": f"{width}x{height}",
-        "fit": "crop",
-        "pixel": "rgb",
-        "mean": [round(255 * mean, 6) for mean in config["mean"]],
-        "norm": [1 / (255 * deviation) for deviation in config["std"]],
-        "labels": LABELS_FILE,
-        "about": {
-            "source": f"{source.repository} on Hugging Face, with the class names of {LABELS_REPOSITORY}",
-            "license": source.license,
-        },
-    }
-    return tomli_w.dumps(content).encode()
+            fetch(source, cached_param(source.name))
+    return cached_param(wanted.name)

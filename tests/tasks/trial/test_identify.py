@@ -135,8 +135,11 @@ def test_each_card_of_the_catalogue_is_whole_and_credited():
     seen = []
     for card in catalog.CARDS.glob("*.toml"):
         settings, credit = read_card(card), about(card)
+        assert all(credit[key] for key in ("description", "source", "license")), card
+        if "pull" in credit and (settings.then or "converter" in credit["pull"]):
+            continue  # It describes no model of its own.
         assert settings.task, card
         assert recipes.has_recipe(settings), card
-        assert all(credit[key] for key in ("description", "source", "license", "fingerprints")), card
+        assert credit["fingerprints"], card
         seen += credit["fingerprints"]
     assert len(seen) == len(set(seen)) > 0
