@@ -83,6 +83,7 @@ class HeadName(enum.Enum):
     YUNET = "yunet"
     CENTERFACE = "centerface"
     DBFACE = "dbface"
+    MEDIAPIPE = "mediapipe"
     DB = "db"
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import contextlib
 import dataclasses
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,21 +11,20 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.errors import Error, InputError
+from ncnnpy.errors import InputError
 from ncnnpy.layers.common.boxes import ranked, suppress
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.request import Output
-from ncnnpy.settings.labels import BUILT_IN, Labels, built_in
-from ncnnpy.settings.recipes import has_recipe
-from ncnnpy.settings.settings import Fit, HeadName, Settings, Size, TaskName
+from ncnnpy.settings.labels import BUILT_IN
+from ncnnpy.settings.settings import Fit, Size, TaskName
 from ncnnpy.tasks.detection.boxes import Box
 from ncnnpy.tasks.detection.heads import HEAD_NAMES, find_head, fitting_heads
 from ncnnpy.tasks.detection.heads.head import Candidates, Head
 from ncnnpy.tasks.detection.heads.screen import THRESHOLD
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs, ends_in_boxes
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import PASS, Call, Family, Task
+from ncnnpy.tasks.task import Call, Family, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -34,9 +32,8 @@ if TYPE_CHECKING:
 MOST_BOXES = 300
 MOST_CANDIDATES = 30000
 LARGEST_STRIDE = 32
-LEAST_SIDE = 96
-"""A detector that declares a smaller input, and takes others, declares a size that it is not used at."""
 HIGHEST_SCORE = 1.01
+"""A probability may pass 1 by a rounding."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,74 +84,32 @@ class Detect(Task):
         return not counts.isdisjoint({len(labels.names), len(labels.names) - self._background})
 
     def family(self) -> Family:
-        if not (heads := self._readable(self.runner.layout())):
-            return super().family()
-        candidates = [
-            dataclasses.replace(recipe, size=self._usual_size(head), fit=head.habits.fit)
-            for head in heads
-            for recipe in head.habits.recipes
-        ]
-        given, first = self.settings.given, heads[0]
-        has_guesses = len(heads) > 1 or bool(first.anchors and not given.anchors)
-        has_guesses |= not given.labels and self._objects(first) in (BUILT_IN["coco"], BUILT_IN["voc"])
-        if given.size or has_recipe(given):  # Then the heads' habits differ in nothing that a trial can tell.
-            candidates = [dataclasses.replace(x, size=candidates[0].size, fit=first.habits.fit) for x in candidates]
-        return Family(first.habits.family, candidates, has_guesses=has_guesses)
+        from ncnnpy.tasks.detection.trial import family_of
+
+        heads = self.heads(self.runner.layout())
+        return family_of(self, heads) if heads else super().family()
 
     def score(self) -> float | None:
-        """One run serves every head and set of anchors that fits the shapes. The best of them is `learned`."""
-        if self.name is TaskName.OBB or not self._readable(self.runner.layout()):
+        from ncnnpy.tasks.detection.trial import best_reading
+
+        if self.name is TaskName.OBB or not self.heads(self.runner.layout()):
             return None
-        from ncnnpy.tasks.detection import scene
+        score, self.learned = best_reading(self)
+        return score
 
-        framing = self.framing(scene.scene())
-        rivals = list(self._rivals(framing.size))
-        calls = [Call(head.habits.conf, outputs=False) for _, head in rivals]
-        wanted = [x for (task, _), call in zip(rivals, calls, strict=True) for x in task.request(framing.size, call)[1]]
-        lowest = min(rivals, key=lambda rival: rival[1].habits.conf)
-        live, _ = lowest[0].request(framing.size, Call(lowest[1].habits.conf))
-        outputs = self.runner.run({self.runner.input: self.runner.shown(framing), **live}, list(dict.fromkeys(wanted)))
-        best = 0.0
-        for (task, head), call in zip(rivals, calls, strict=True):
-            with contextlib.suppress(Error):  # The wrong head may find no probabilities where it looks for them.
-                result = task.decode(outputs, framing, call)
-                assert isinstance(result, Detections)
-                if (finding := scene.judge(result.boxes, head.name is HeadName.LAYER)).score > best:
-                    best = finding.score
-                    labels = self._confirmed_labels(head, finding.subject, finding.label) if best >= PASS else None
-                    anchors = task.settings.given.anchors
-                    self.learned = Settings(fit=head.habits.fit, head=head.name, anchors=anchors, labels=labels)
-        return best
-
-    def _readable(self, layout: OutputLayout) -> list[Head]:
+    def heads(self, layout: OutputLayout) -> list[Head]:
+        """Those that fit, and that this task can read."""
         return [head for head in fitting_heads(layout) if self._reads(head)]
 
-    def _usual_size(self, head: Head) -> Size | None:
-        probe, own = self.runner.probe, self.runner.graph_size
-        if own and (probe.fixed_size or (min(own) >= LEAST_SIDE and probe.takes(own))):
-            return None
-        return probe.nearest(head.habits.size)
-
-    def _rivals(self, size: Size) -> Iterator[tuple[Detect, Head]]:
-        """This task with each head that fits, and each set of anchors that is known for that."""
-        for head in self._readable(self.runner.layout(size)):
-            for anchors in head.anchors.choices if head.anchors else [None]:
-                yield type(self)(self.runner.trying(Settings(head=head.name, anchors=anchors))), head
-
-    def _confirmed_labels(self, head: Head, subject: str, index: int) -> Labels | None:
-        """The built-in list that has as many names as the model has classes, and has the subject where it does."""
-        lists = [built_in(name) for name, count in BUILT_IN.items() if count == self._objects(head)]
-        return next((x for x in lists if x.names[index - self._background] == subject), None)
-
     @property
-    def _background(self) -> int:
+    def background(self) -> int:
         """How many classes come before the objects'."""
         return int(self._box_layer is not None and self._box_layer.type == "DetectionOutput")
 
-    def _objects(self, head: Head) -> int:
+    def objects(self, head: Head) -> int:
         """The number of classes without the background, or 0 if it is unknown."""
         last = self._box_layer
-        return head.classes or (max(last.params["num_class"] - self._background, 0) if last else 0)
+        return head.classes or (max(last.params["num_class"] - self.background, 0) if last else 0)
 
     def size(self, picture: Picture) -> Size:
         return self.runner.size_for(picture.size, LARGEST_STRIDE)
@@ -244,8 +199,8 @@ class Detect(Task):
 
     def _names(self, head: Head, found: Sequence[int], asked: int = 0) -> Sequence[str]:
         """If the number of classes is unknown, the names go up to the highest that was found or `asked` for."""
-        labels, objects = self.settings.given.labels, self._objects(head)
-        count = objects + self._background
+        labels, objects = self.settings.given.labels, self.objects(head)
+        count = objects + self.background
         if not objects:
             count = len(labels.names) if labels else min(int(max([asked, *found])) + 1, MOST_CANDIDATES)
         if found and not 0 <= min(found) <= max(found) < count:
@@ -254,7 +209,7 @@ class Detect(Task):
             return self.settings.names(count)
         if not labels:
             self._doubt("The classes have COCO's names only because there are 80 of them: give --labels.")
-        if self._background and (not labels or len(labels.names) == count - 1):  # A list may leave it out.
+        if self.background and (not labels or len(labels.names) == count - 1):  # A list may leave it out.
             return ("background", *self.settings.names(count - 1, usual="coco"))
         return self.settings.names(count, usual="coco")
 

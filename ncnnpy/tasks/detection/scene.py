@@ -26,7 +26,7 @@ PORTRAITS = np.array([(0, 190, 384, 450), (440, 414, 192, 226), (150, 40, 82, 96
 ESPRESSO = (410, 70, 220, 220)
 
 # The model's keypoints that a sample knows, by how many it has: COCO's start with the nose and the left eye.
-_KEYPOINTS = {5: (0, 1, 2, 3, 4), 17: (2, 1, 0)}
+_KEYPOINTS = {5: (0, 1, 2, 3, 4), 6: (0, 1, 2), 17: (2, 1, 0)}
 _KEYPOINT_SLACK = 0.2  # Of the face's width.
 _LOOSE_OVERLAP = 0.55
 _MOST_OTHERS = 8  # Ties, cups and spoons are fair finds.
@@ -86,8 +86,8 @@ def _judged(boxes: Sequence[Box], subject: Subject) -> Finding:
         and len(boxes) - len(mine) <= _MOST_OTHERS
         and all(error is None or error < _KEYPOINT_SLACK for error in points)
     )
-    sureness = max(boxes[row].score for row in hits.values())
-    quality = float(np.mean(fit)) * (0.5 + sureness / 2) * (1 - 0.1 * min(strays, 9))
+    sureness = sum(boxes[row].score for row in hits.values()) / len(PORTRAITS)
+    quality = float(np.mean(fit)) * (0.4 + 0.6 * sureness) * (1 - 0.1 * min(strays, 9))
     if is_right and points[0] is not None:  # Keypoints in their places are no accident.
         quality = (quality + 1) / 2
     return Finding(PASS * (is_right + quality), subject.name, label)

@@ -34,43 +34,37 @@ CENTRE_VARIANCE, SIZE_VARIANCE = 0.1, 0.2
 
 
 class Priors(NamedTuple):
-    """The number of rows tells these apart."""
+    """The number of rows, and whether there are keypoints, tell these apart."""
 
     per_cell: dict[int, int]  # By stride.
+    has_keypoints: bool
     known: Sequence[tuple[float, ...]]
     habits: Habits
     face: int = 1  # Which of the two scores is not the background's.
 
 
-_FACES = Habits("an SSD face detector", Size(640, 640), (BGR_CAFFE, RGB_SIGNED, RGB_IMAGENET), conf=0.6, iou=0.4)
+_ULTRAFACE = Habits("an UltraFace face detector", Size(320, 240), (RGB_SIGNED, BGR_CAFFE), Fit.STRETCH, 0.7, 0.3)
+_RETINAFACE = Habits("a RetinaFace face detector", Size(640, 640), (BGR_CAFFE, RGB_SIGNED), conf=0.6, iou=0.4)
+_SMALL = replace(_RETINAFACE, family="a small RetinaFace face detector", size=Size(320, 320))
+_BLAZEFACE = replace(_SMALL, family="a BlazeFace face detector", recipes=(RGB_IMAGENET, BGR_CAFFE))
+_ULTRAFACE_PRIORS = [squares(10, 16, 24, 32, 48, 64, 96, 128, 192, 256)]
+_RETINAFACE_PRIORS = [squares(16, 32, 64, 128, 256, 512), squares(10, 20, 32, 64, 128, 256)]
 KINDS = (
-    Priors(
-        {8: 3, 16: 2, 32: 2, 64: 3},
-        [squares(10, 16, 24, 32, 48, 64, 96, 128, 192, 256)],
-        Habits("an UltraFace face detector", Size(320, 240), (RGB_SIGNED, BGR_CAFFE), Fit.STRETCH, 0.7, 0.3),
-    ),
-    Priors(
-        {8: 2, 16: 2, 32: 2},
-        [squares(16, 32, 64, 128, 256, 512), squares(10, 20, 32, 64, 128, 256)],
-        replace(_FACES, family="a RetinaFace face detector"),
-    ),
-    Priors(
-        {8: 2, 16: 6},
-        [squares(16, 24, 32, 48, 64, 80, 96, 128)],
-        replace(_FACES, family="a BlazeFace face detector", size=Size(320, 320), recipes=(RGB_IMAGENET, BGR_CAFFE)),
-        face=0,
-    ),
+    Priors({8: 3, 16: 2, 32: 2, 64: 3}, False, _ULTRAFACE_PRIORS, _ULTRAFACE),
+    Priors({8: 3, 16: 2, 32: 2, 64: 3}, True, _ULTRAFACE_PRIORS, _SMALL),
+    Priors({8: 2, 16: 2, 32: 2}, False, _RETINAFACE_PRIORS, _RETINAFACE),
+    Priors({8: 2, 16: 2, 32: 2}, True, _RETINAFACE_PRIORS, _RETINAFACE),
+    Priors({8: 2, 16: 6}, False, [squares(16, 24, 32, 48, 64, 80, 96, 128)], _BLAZEFACE, face=0),
+    Priors({8: 2, 16: 6}, True, [squares(8, 11, 14, 19, 26, 38, 64, 149)], _SMALL),
 )
-# Its makers' sibling with keypoints is trained as RetinaFace is.
-WITH_KEYPOINTS = replace(_FACES, family="an UltraFace face detector with keypoints", size=Size(320, 320))
 
 
 def match(layout: OutputLayout, size: Size) -> Head | None:
-    shapes = sorted(layout.shapes.items(), key=lambda item: item[1][-1:])
+    blobs = sorted(layout.shapes, key=lambda blob: layout.shapes[blob][-1:])
     for kind in KINDS:
         count = sum(each * cell_count(size, [stride]) for stride, each in kind.per_cell.items())
-        if [shape for _, shape in shapes] in ([(count, 2), (count, 4)], [(count, 2), (count, 4), (count, 10)]):
-            return _head(layout, size, kind, [blob for blob, _ in shapes])
+        if [layout.shapes[blob] for blob in blobs] == [(count, 2), (count, 4)] + [(count, 10)] * kind.has_keypoints:
+            return _head(layout, size, kind, blobs)
     return None
 
 
@@ -96,10 +90,9 @@ def _head(layout: OutputLayout, size: Size, kind: Priors, blobs: Sequence[str]) 
         cell, anchor = np.divmod(places - first_row[level], each[level])
         grid, steps = cells(size, kind.per_cell, first_cell[level] + cell)
         centres, sides = (grid + 0.5) * steps, anchors.sides[first_anchor[level] + anchor]
-        if len(blobs) == 2:  # Only the models without keypoints cut their priors to the input's size.
+        if kind.habits is _ULTRAFACE:  # Only this family cuts its priors to the input's size.
             sides = np.minimum(sides, size)
         boxes = around(centres + CENTRE_VARIANCE * rows[:, 1:3] * sides, grown(SIZE_VARIANCE * rows[:, 3:5]) * sides)
         return Candidates.of(boxes, rows[:, :1], keypoints(rows[:, 5:], centres, CENTRE_VARIANCE * sides))
 
-    habits = WITH_KEYPOINTS if kind is KINDS[0] and len(blobs) == 3 else kind.habits
-    return Head(HeadName.PRIORS, habits, decode, 1, screen, anchors=None if is_decoded else anchors)
+    return Head(HeadName.PRIORS, kind.habits, decode, 1, screen, anchors=None if is_decoded else anchors)

@@ -102,9 +102,10 @@ def _rows(layout: OutputLayout, size: Size) -> Rows | None:
     levels = levels_of(layout, size)
     if levels is None or len(levels.strides) < 2 or len(levels.widths) != 1 or levels.widths[0] % ANCHORS_A_CELL:
         return None
-    if len(endings := levels.endings[0]) > 1:  # All of a row is squashed, or none of it.
+    endings = levels.endings[0]
+    if "Softmax" in endings or (endings > {"Sigmoid"} and not layout.given.head):  # All of a row is squashed, or none.
         return None
-    width, are_logits = levels.widths[0] // ANCHORS_A_CELL, endings != {"Sigmoid"}
+    width, are_logits = levels.widths[0] // ANCHORS_A_CELL, "Sigmoid" not in endings
     return Rows(layout.shapes, lambda x: levels.table(x, anchors=ANCHORS_A_CELL), width, levels.strides, are_logits)
 
 
