@@ -60,7 +60,7 @@ def _tile(text: str) -> int | None:
 @options.mean
 @options.norm
 @options.setting("task", "TASK", f"What the outputs mean: {', '.join(task.value for task in TaskName)}.")
-@click.option("--labels", metavar="FILE|coco|imagenet", help="Class names or characters, one a line.")
+@click.option("--labels", metavar="FILE|coco|voc|imagenet", help="Class names or characters, one a line.")
 @options.setting("blank", "first|last|listed", "Which class of a text model stands for no character.")
 @options.blob
 @options.setting("then", "MODEL", "Run this second model on each box that the first one finds.")

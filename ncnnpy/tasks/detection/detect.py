@@ -16,7 +16,7 @@ from ncnnpy.layers.common.boxes import ranked, suppress
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.runtime.request import Output
-from ncnnpy.settings.labels import BUILT_IN
+from ncnnpy.settings.labels import BUILT_IN, Labels
 from ncnnpy.settings.settings import Fit, Size, TaskName
 from ncnnpy.tasks.detection.boxes import Box
 from ncnnpy.tasks.detection.heads import HEAD_NAMES, find_head, fitting_heads
@@ -80,8 +80,8 @@ class Detect(Task):
         return head is not None and head.task is cls.name
 
     def fits(self, labels: Labels) -> bool:
-        counts = {self._objects(head) for head in self._readable(self.runner.layout())} - {0}
-        return not counts.isdisjoint({len(labels.names), len(labels.names) - self._background})
+        counts = {self.objects(head) for head in self.heads(self.runner.layout())} - {0}
+        return not counts.isdisjoint({len(labels.names), len(labels.names) - self.background})
 
     def family(self) -> Family:
         from ncnnpy.tasks.detection.trial import family_of
