@@ -19,7 +19,7 @@ from ncnnpy.tasks.task import Call, Family, Task
 
 SHOWN = 6
 USUAL_LENGTHS = (64, 128, 192, 256, 384, 512, 576, 768, 960, 1024, 1280, 2048)
-# No classifier's scores come from these. A pooling may give them, but not at those lengths.
+# At those lengths, a classifier's scores seldom come from one of these.
 _OWN_ENDINGS = {"Normalize", "BatchNorm", "LayerNorm", "Pooling"}
 PEAK = 5
 """In standard deviations. One value that stands out by more is a class."""
@@ -84,7 +84,9 @@ def vector_length(layout: OutputLayout) -> int | None:
 
 
 def ends_as_embedding(layout: OutputLayout) -> bool:
-    return _may_be_embedding(layout) and all(types <= _OWN_ENDINGS for types in layout.endings.values())
+    """A model whose user gives its recipe is a classifier unless a trial shows otherwise."""
+    has_own_ending = all(types <= _OWN_ENDINGS for types in layout.endings.values())
+    return has_own_ending and _may_be_embedding(layout) and not recipes.has_recipe(layout.given)
 
 
 def _may_be_embedding(layout: OutputLayout) -> bool:

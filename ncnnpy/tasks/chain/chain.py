@@ -6,6 +6,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
+import numpy as np
+
+from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
@@ -21,6 +24,7 @@ from ncnnpy.tasks.text.order import page_text
 
 WITH_BOXES = (TaskName.DETECT, TaskName.POSE, TaskName.OBB, TaskName.SEGMENT)
 LARGEST_BATCH = 32
+HOSTS = ("cpu", "software")
 LEGIBLE = 0.9
 """A line that scores less may be upside down."""
 CLEARLY_BETTER = 0.1
@@ -55,7 +59,7 @@ class Chain(Task):
         windows = [window_for(box, self._second) for box in found.boxes]
         answers, text = self._answers(windows, picture), None
         if self._second.name is TaskName.TEXT:
-            windows, answers = self._right_way_up(windows, answers, picture)
+            self._set_right_way_up(windows, answers, picture)
             text = page_text(windows, [answer.text for answer in answers if isinstance(answer, Text)])
         lasting = self._second.settings.doubts
         inner = dict.fromkeys([*lasting, *(doubt for answer in answers for doubt in answer.doubts)])
@@ -82,19 +86,21 @@ class Chain(Task):
 
     def _filled(self, crops: Sequence[Picture]) -> Sequence[Picture]:
         """On a GPU each length of batch needs a plan, which costs more than spare crops up to a power of two do."""
-        if self.runner.net.device.kind in ("cpu", "software"):
+        if self.runner.net.device.kind in HOSTS:
             return crops
         return [*crops, *crops[: (1 << (len(crops) - 1).bit_length()) - len(crops)]]
 
-    def _right_way_up(
-        self, windows: list[Window], answers: list[Result], picture: Picture
-    ) -> tuple[list[Window], list[Result]]:
-        """A box does not show which way its text runs. All are turned round if the page is clearly more legible so."""
-        if not windows or (legibility := _legibility(windows, answers)) >= LEGIBLE:
-            return windows, answers
-        turned = [window.turned(2) for window in windows]
-        others = self._answers(turned, picture)
-        return (turned, others) if _legibility(turned, others) > legibility + CLEARLY_BETTER else (windows, answers)
+    def _set_right_way_up(self, windows: list[Window], answers: list[Result], picture: Picture) -> None:
+        """A box does not show which way its text runs. A page or a line is turned if that makes it more legible."""
+        scores, lengths = _scores(answers), [window.size.width for window in windows]
+        is_page_poor = bool(windows) and np.average(scores, weights=lengths) < LEGIBLE
+        suspects = np.flatnonzero((scores < LEGIBLE) | is_page_poor).tolist()
+        others = self._answers([windows[i].turned(2) for i in suspects], picture)
+        gains = _scores(others) - scores[suspects]
+        is_page_turned = is_page_poor and np.average(gains, weights=lengths) > CLEARLY_BETTER
+        for i, other, score, gain in zip(suspects, others, _scores(others), gains, strict=True):
+            if is_page_turned or (gain > CLEARLY_BETTER and score >= LEGIBLE):
+                windows[i], answers[i] = windows[i].turned(2), other
 
     def _no_boxes(self) -> InputError:
         return InputError(
@@ -103,7 +109,5 @@ class Chain(Task):
         )
 
 
-def _legibility(windows: Sequence[Window], answers: Sequence[Result]) -> float:
-    """The mean score, in which each line counts by its length."""
-    lines = [(window.size.width, x.score) for window, x in zip(windows, answers, strict=True) if isinstance(x, Text)]
-    return sum(length * score for length, score in lines) / sum(length for length, _ in lines)
+def _scores(answers: Sequence[Result]) -> Array:
+    return np.array([answer.score for answer in answers if isinstance(answer, Text)])

@@ -1,0 +1,94 @@
+import numpy as np
+import pytest
+
+from ncnnpy.errors import InputError
+from ncnnpy.tasks.points.alignment import aligned
+from ncnnpy.tasks.points.points import Points
+from ncnnpy.tasks.trial import samples
+from tests.tasks.made_up import constant_model, noise, predictor
+
+PICTURE = noise(100, 200)
+UPPER_BODY = ("nose", "left eye", "right eye", "left ear", "right ear", "left shoulder", "right shoulder")
+
+
+def heat_maps(shares, count=17):
+    """For an input of 192x256, with a bell at each of these places."""
+    ys, xs = np.mgrid[:64, :48]
+    bells = [np.exp(-((xs - 48 * x) ** 2 + (ys - 64 * y) ** 2) / 8) for x, y in shares]
+    return np.array(bells + [np.zeros((64, 48))] * (count - len(bells)))
+
+
+def face(count=68):
+    """Points on the portrait's features, in pixels, and the rest on an oval around them."""
+    features = [samples.portrait_place(name) for name in samples.FACE_FEATURES]
+    turns = np.linspace(0, 2 * np.pi, count - len(features))
+    return np.vstack(
+        [features, samples.portrait_place("face") + np.column_stack([95 * np.cos(turns), 100 * np.sin(turns)])]
+    )
+
+
+def test_heat_maps_give_each_peak_between_the_cells(tmp_path):
+    shares = [samples.PORTRAIT_PLACES[name] for name in UPPER_BODY]
+    result = predictor(constant_model(tmp_path, {"out": heat_maps(shares)}), size=(192, 256))(PICTURE)
+    [box] = result.boxes
+    assert (result.task, result.doubts, box.label, len(box.keypoints)) == ("pose", [], "person", 17)
+    np.testing.assert_allclose(np.array(box.keypoints)[:7, :2], np.multiply(shares, (200, 100)), atol=0.1)
+    assert [score > 0.9 for *_, score in box.keypoints] == [True] * 7 + [False] * 10
+
+
+def test_heat_maps_in_another_order_are_doubted(tmp_path):
+    maps = heat_maps([samples.PORTRAIT_PLACES[name] for name in reversed(UPPER_BODY)])
+    assert predictor(constant_model(tmp_path, {"out": maps}), size=(192, 256))(PICTURE).doubts
+
+
+@pytest.mark.parametrize(("count", "labels"), [(19, None), (17, list("abcdefghijklmnopq"))])
+def test_maps_of_classes_are_not_heat_maps(tmp_path, count, labels):
+    model = constant_model(tmp_path, {"out": heat_maps([(0.5, 0.5)], count)})
+    assert predictor(model, size=(192, 256), labels=labels)(PICTURE).task == "segment"
+
+
+@pytest.mark.parametrize(
+    ("scale", "offset", "ends", "values"),
+    [(1, 0, None, 2), (112, 0, None, 3), (2, -1, (-1, 1), 2), (1, -0.5, "-.5,.5", 2)],
+)
+def test_landmarks_come_as_shares_or_as_pixels(tmp_path, scale, offset, ends, values):
+    shares = np.random.default_rng(0).uniform(0.1, 0.9, (68, values))
+    model = constant_model(tmp_path, {"aux": np.zeros((4, 7, 7)), "out": (shares * scale + offset).ravel()})
+    [box] = predictor(model, task="pose", size=112, pixel="rgb", range=ends)(PICTURE).boxes
+    places = shares[:, :2] * (200, 100)
+    np.testing.assert_allclose(box.keypoints, np.column_stack([places, np.ones(68)]), atol=1e-3)
+    np.testing.assert_allclose(box.xyxy, [*places.min(axis=0), *places.max(axis=0)], atol=1e-3)
+
+
+def test_a_meshs_second_output_is_the_logit_of_its_score(tmp_path):
+    model = constant_model(tmp_path, {"flag": np.full((1, 1, 1), np.log(3)), "out": np.full((1, 1, 1404), 96.0)})
+    [box] = predictor(model, task="pose", size=192, pixel="rgb")(PICTURE).boxes
+    assert box.score == pytest.approx(0.75)
+    assert box.keypoints[467] == pytest.approx((100, 50, 0.75))
+
+
+def test_an_average_face_that_ignores_the_picture_is_not_confirmed(tmp_path):
+    shares = (face() - samples.portrait_place("face")) / 242 + 0.5
+    assert predictor(constant_model(tmp_path, {"out": shares.ravel()}), size=112)(PICTURE).doubts
+
+
+@pytest.mark.parametrize(("shift", "task"), [(0, "pose"), (30, "classify")])
+def test_points_that_follow_the_features_are_landmarks_and_others_are_not(tmp_path, monkeypatch, shift, task):
+    monkeypatch.setattr(Points, "on_portrait", lambda *_: (face() + shift, None))
+    result = predictor(constant_model(tmp_path, {"out": np.full(136, shift / 100)}), size=112)(PICTURE)
+    assert (result.task, bool(result.doubts)) == (task, task == "classify")
+
+
+def test_the_points_of_anything_else_need_their_number(tmp_path):
+    model = constant_model(tmp_path, {"out": np.full(42, 0.5)})
+    result = predictor(model, size=64, task="pose", keypoints=(21, 2))(PICTURE)
+    assert (len(result.boxes[0].keypoints), len(result.doubts)) == (21, 1)
+    with pytest.raises(InputError, match="--keypoints"):
+        predictor(model, size=64, task="pose")(PICTURE)
+
+
+def test_alignment_undoes_a_turn_and_a_zoom():
+    usual = np.array([(38.29, 51.70), (73.53, 51.50), (56.03, 71.74), (41.55, 92.37), (70.73, 92.20)])
+    window = aligned(2 * (usual - 56)[:, ::-1] * (-1, 1) + (300, 200))
+    assert window.size == (224, 224)
+    assert (*window.centre, window.angle) == pytest.approx((300, 200, np.pi / 2))
