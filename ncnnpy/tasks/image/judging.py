@@ -24,9 +24,11 @@ from ncnnpy.tasks.trial import samples
 
 UPSCALER_SIDE = 32
 """Of the test picture. The heaviest upscalers spend 18 million multiplications on each pixel."""
+CLOSE_UP = np.s_[96:224, 290:418]
+"""Her cap, her cheek and the wall. Upscalers that invent detail would repaint a thumbnail of the whole."""
 STYLE_SIDE = 96
-LARGEST_ERROR = 8
-"""In levels, on average, of a picture that is still the same picture."""
+LARGEST_ERROR = 10
+"""In levels, on average. Public upscalers shift colours by up to 8, and by 14 or more with the wrong pixels."""
 STYLE = 0.55
 """The score of a picture that is repainted, which a faithful one beats."""
 _JUDGED = Size(64, 64)
@@ -36,7 +38,8 @@ def picture_score(output: PictureOutput, render_with: Callable[[ModelRunner], Re
     runner, geometry, given = output.runner, output.geometry, output.settings.given
     is_upscaler = geometry is not None and geometry.scale > 1
     side = UPSCALER_SIDE if is_upscaler else STYLE_SIDE
-    shown = _sample_picture((geometry.fixed if geometry else output.built_size) or Size(side, side))
+    size = (geometry.fixed if geometry else output.built_size) or Size(side, side)
+    shown = resized(samples.portrait().colour[CLOSE_UP], size) if is_upscaler else _sample_picture(size)
     made = render_with(runner)(shown)
     score = _fidelity(shown, made)
     if is_upscaler or score >= PASS or not _keeps_the_scene(shown, made):

@@ -27,7 +27,9 @@ def sigmoid(logits: Array) -> Array:
 
 def foreground(planes: Array, endings: frozenset[str]) -> Array:
     """The (1, h, w) matte of (2, h, w) scores: the background's, then the object's."""
-    return planes[1:] if endings <= PROBABILITIES else sigmoid(planes[1:] - planes[:1])
+    # A softmax may be followed by a resize.
+    are_shares = endings <= PROBABILITIES or np.abs(planes.sum(axis=0) - 1).max() < 0.01
+    return planes[1:] if are_shares else sigmoid(planes[1:] - planes[:1])
 
 
 def coloured(shares: Array, colormap: Colormap, dtype: np.dtype[np.unsignedinteger]) -> Array:

@@ -8,6 +8,8 @@ from ncnnpy.raster import Raster
 GRID = 16
 FLAT = 4
 """The most levels between the darkest and the brightest pixel of a flat picture."""
+DARK = 28
+"""The mean level of a picture that is nearly black. In most videos, black itself is 16."""
 LIVELY = 48
 """The least of a picture that must not become flat."""
 
@@ -21,8 +23,10 @@ def washout(source: Raster, made: Raster) -> str | None:
     spread = before.max() - before.min()
     if spread < LIVELY or _at_the_ends(before) > 0.4:
         return None
+    if after.mean() < min(DARK, before.mean() / 3):
+        return f"The result is nearly black: {_ADVICE}"
     if after.std() < before.std() / 8:
-        return f"The result is nearly {'black' if after.mean() < 24 else 'flat'}: {_ADVICE}"
+        return f"The result is nearly flat: {_ADVICE}"
     return f"The result is saturated: {_ADVICE}" if _at_the_ends(after) > 0.8 else None
 
 

@@ -77,7 +77,9 @@ def test_a_style_that_works_in_any_range_is_doubted(tmp_path):
 
 
 @pytest.mark.parametrize(
-    "planes", [person(), 20 * person() - 10, [5 - 10 * person(), 10 * person() - 5]], ids=["shares", "logits", "two"]
+    "planes",
+    [person(), 20 * person() - 10, [1 - person(), person()], [5 - 10 * person(), 10 * person() - 5]],
+    ids=["shares", "logits", "two shares", "two logits"],
 )
 def test_a_matte_must_show_the_person(tmp_path, planes):
     predict = predictor(write_model(tmp_path, *map_model(planes)))
@@ -118,3 +120,8 @@ def test_a_washed_out_result_is_never_silent(tmp_path, norm, ends, word):
 
 def test_an_empty_matte_is_mentioned(tmp_path):
     assert "came out flat" in answer(tmp_path, *map_model(person()), norm="1/255")[1]
+
+
+def test_detail_on_black_is_nearly_black(tmp_path):
+    lines = [INPUT, "BinaryOp a 1 1 in a 0=1 1=1 2=0.7", UP]
+    assert "black" in answer(tmp_path, lines, norm="1/255", range=(0, 1))[0].doubts[0]
