@@ -99,7 +99,7 @@ class JobRunner:
             search = Search(self.recursive, Path(output) if output else None)
             items = [stack.enter_context(pipes.from_stdin())] if is_piped else self._found(search, inputs)
             bar = stack.enter_context(TileBar())
-            if len(items) == 2 and all(item.is_picture and not item.blobs for item in items):
+            if len(inputs) == 2 and [item.name for item in items if item.is_picture] == list(inputs):
                 items = self._paired(items)
             if output == pipes.PIPE:
                 if len(items) > 1:
@@ -130,7 +130,7 @@ class JobRunner:
         self._sum_up("input", into_folder=destination is not None and destination.is_folder)
 
     def _paired(self, items: list[Item]) -> list[Item]:
-        """Two pictures are one input for a model that makes a picture out of two."""
+        """Two typed pictures are one input for a model that makes a picture out of two."""
         self._load(None)
         predictor = self._predictors[0]
         if len(predictor.net.inputs) == 1 or not (interpolator := predictor.named_pictures.interpolator):

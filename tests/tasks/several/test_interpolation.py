@@ -7,7 +7,7 @@ from PIL import Image
 
 import ncnnpy
 from ncnnpy.cli import main
-from tests.jobs.running import pixels, run
+from tests.jobs.running import pictures, pixels, run
 from tests.tasks.made_up import noise, predictor, write_model
 from tests.tasks.several.graphs import CAIN, FADE, IFRNET, MEAN, RIFE, as_its_makers_do, written
 
@@ -99,3 +99,8 @@ def test_identify_names_the_family(tmp_path):
     said = CliRunner().invoke(main, ["identify", str(written(tmp_path, IFRNET)), "--device", "cpu"]).stdout
     assert "like IFRNet, with a time step" in said
     assert "--mean 127.5" in said
+
+
+def test_a_folder_that_happens_to_hold_two_pictures_is_no_pair(tmp_path):
+    pictures(tmp_path / "in/9.png", tmp_path / "in/10.png")
+    assert "takes two pictures" in run(str(written(tmp_path, FADE)), str(tmp_path / "in"), status=1).stderr
