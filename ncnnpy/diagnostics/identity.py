@@ -41,9 +41,11 @@ def examine(tasks: TaskRunner, path: Path | None) -> Identity:
     if len(tasks.net.inputs) > 1:
         return _of_several_inputs(tasks)
     picture, settings, card = read_picture(path) if path else None, tasks.settings, tasks.knowledge.card
-    runner = tasks.runner.anew(without_recipe(settings.given))
-    trial = identify(runner, thorough=True)
+    known = without_recipe(settings.given)
     tasks.picture_task()
+    labels = settings.given.labels
+    runner = tasks.runner.anew(Settings(labels=labels if labels and labels.file else None).over(known))
+    trial = identify(runner, thorough=True)
     listed = about(card) if card else {}
     evidence = {
         "fingerprint": tasks.knowledge.fingerprint,

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
@@ -13,7 +14,7 @@ from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import Size
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
-from ncnnpy.tasks.points.points import FACE_POINTS, Points
+from ncnnpy.tasks.points.points import FACE_POINTS, MESH_POINTS, Points
 from ncnnpy.tasks.scores import sigmoid
 from ncnnpy.tasks.task import Call, Family, finite
 
@@ -56,16 +57,18 @@ class Landmarks(Points):
 
     def _sizes(self) -> list[Size | None]:
         """A mesh's last convolution also takes inputs a little larger than its own, and then gives wrong places."""
-        probe = self.runner.probe
-        usual = (Size(side, side) for side in (MESH_SIDES if self.count > 400 else OTHER_SIDES))
-        shapes = self.runner.layout().shapes
-        return [None] if probe.declared else [*(x for x in usual if probe.shapes(x) == shapes)] or [None]
+        probe, (blob, count, values) = self.runner.probe, self._vector
+        usual = (Size(side, side) for side in (MESH_SIDES if count in MESH_POINTS else OTHER_SIDES))
+        fitting = (x for x in usual if (shapes := probe.shapes(x)) and math.prod(shapes[blob]) == count * values)
+        return [None] if probe.declared else [*fitting] or [None]
 
     def score(self) -> float | None:
         return self.face_score() if self.subject == "face" else None
 
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
         framing, (blob, count, values) = self.seen(framing), self._vector
+        if outputs[blob].size != count * values:
+            raise self.unreadable(self.runner.layout_of(outputs))
         places = finite(outputs)[blob].reshape(count, values)[:, :2].astype(float)
         ends = self.settings.given.range
         if isinstance(ends, tuple):
@@ -85,11 +88,19 @@ class Landmarks(Points):
 def _vector(layout: OutputLayout) -> Vector | None:
     """The output with the points. Others may lie beside it, such as the features that PFLD is trained with."""
     given = layout.given.keypoints
-    known = [given] if given else [*((count, 2) for count in FACE_POINTS), (68, 3), (468, 3), (478, 3)]
+    known = [given] if given else [*((n, 2) for n in FACE_POINTS), *((n, 3) for n in (68, *MESH_POINTS))]
     found = [
         Vector(blob, count, values)
         for blob, shape in layout.shapes.items()
         for count, values in known
-        if [n for n in shape if n != 1] in ([count * values], [count, values]) and "Softmax" not in layout.endings[blob]
+        if "Softmax" not in layout.endings[blob] and _holds([n for n in shape if n != 1], count, values, layout)
     ]
     return found[0] if len(found) == 1 else None
+
+
+def _holds(sides: list[int], count: int, values: int, layout: OutputLayout) -> bool:
+    """At a larger size than its own, a mesh that ends in a convolution gives its vector once for each cell."""
+    if len(sides) == 1 and count in MESH_POINTS and not layout.given.size:
+        cells, rest = divmod(sides[0], count * values)
+        return not rest and math.isqrt(cells) ** 2 == cells
+    return sides in ([count * values], [count, values])

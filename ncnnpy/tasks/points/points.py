@@ -16,7 +16,8 @@ from ncnnpy.tasks.task import Call, Task
 _COCO = dict(enumerate(["nose", "left eye", "right eye", "left ear", "right ear", "left shoulder", "right shoulder"]))
 BODY_POINTS = {17: _COCO, 26: _COCO, 133: _COCO, 16: {8: "chin", 12: "right shoulder", 13: "left shoulder"}}
 """By their number in COCO, Halpe, COCO-WholeBody and MPII: those of the points that the portrait shows."""
-FACE_POINTS = (68, 81, 98, 106, 468, 478)
+MESH_POINTS = (468, 478)
+FACE_POINTS = (68, 81, 98, 106, *MESH_POINTS)
 """Those of 300-W without and with the forehead, WFLW, JD-106, and MediaPipe's mesh without and with the irises."""
 
 
@@ -34,7 +35,7 @@ class Points(Task):
     @property
     def margin(self) -> float:
         """By this factor are the crops that such models learn from larger than a detector's box."""
-        return 1.15 if self.subject == "face" and self.count < 400 else 1.3
+        return 1.15 if self.subject == "face" and self.count not in MESH_POINTS else 1.3
 
     def answer(self, outputs: Outputs, framing: Framing, places: Array, scores: Array) -> Detections:
         """`places` are in pixels of the model's input."""

@@ -112,11 +112,12 @@ class ReadText(Task):
         """That of the model's lines, if they may have any width."""
         probe = self.runner.probe
         heights = [probe.declared.height] if probe.declared else USUAL_HEIGHTS
-        free = [h for h in heights if probe.takes(Size(320, h)) and probe.takes(Size(640, h))]
+        free = (h for h in heights if probe.takes(Size(320, h)) and (probe.free_side or probe.takes(Size(640, h))))
+        lowest = next(free, None)
         # Since its third version, PaddleOCR takes a step of 8 pixels along lines of 48. Its graph also accepts 32.
-        if 48 in free and any(320 // 8 in shape for shape in (probe.shapes(Size(320, 48)) or {}).values()):
-            return 48
-        return next(iter(free), None)
+        if lowest == 32 and any(320 // 8 in shape for shape in (probe.shapes(Size(320, 32)) or {}).values()):
+            return 48 if next(free, None) == 48 else 32
+        return lowest
 
     def padded(self, line: Picture) -> Picture:
         """With more of its background at the end, up to one of a few proportions. So many lines need few plans."""

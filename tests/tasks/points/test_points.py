@@ -5,7 +5,7 @@ from ncnnpy.errors import InputError
 from ncnnpy.tasks.points.alignment import aligned
 from ncnnpy.tasks.points.points import Points
 from ncnnpy.tasks.trial import samples
-from tests.tasks.made_up import constant_model, noise, predictor
+from tests.tasks.made_up import FP32, constant_model, floats, noise, predictor, write_model
 
 PICTURE = noise(100, 200)
 UPPER_BODY = ("nose", "left eye", "right eye", "left ear", "right ear", "left shoulder", "right shoulder")
@@ -65,6 +65,12 @@ def test_a_meshs_second_output_is_the_logit_of_its_score(tmp_path):
     [box] = predictor(model, task="pose", size=192, pixel="rgb")(PICTURE).boxes
     assert box.score == pytest.approx(0.75)
     assert box.keypoints[467] == pytest.approx((100, 50, 0.75))
+
+
+def test_a_mesh_that_takes_any_size_runs_at_the_one_that_gives_one_vector(tmp_path):
+    lines = ["Input in 0 1 in", "Pooling p 1 1 in p 1=32 2=32", "Convolution c 1 1 p c 0=1404 1=6 3=2 5=1 6=151632"]
+    model = write_model(tmp_path, [*lines, "Flatten out 1 1 c out"], FP32 + floats([0] * 151632 + [48] * 1404))
+    assert predictor(model, task="pose", pixel="rgb")(PICTURE).boxes[0].keypoints == ((50, 25, 1),) * 468
 
 
 def test_an_average_face_that_ignores_the_picture_is_not_confirmed(tmp_path):

@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from ncnnpy.tasks.text.line import SAMPLE_WORDS
-from tests.tasks.made_up import constant_model, noise, predictor
+from tests.tasks.made_up import constant_model, noise, predictor, write_model
 
 LETTERS = list(string.digits + string.ascii_letters)
 SAMPLE = " ".join(SAMPLE_WORDS)
@@ -49,6 +49,14 @@ def test_a_list_that_no_trial_can_test_is_doubted_until_flags_describe_the_model
     assert predictor(model)(noise(32, 100)).doubts
     result = predictor(model, pixel="rgb", blank="last")(noise(32, 100))
     assert (result.text, result.doubts) == ("желе", [])
+
+
+@pytest.mark.parametrize(("step", "declared", "steps"), [(4, "", 80), (8, "", 60), (4, "0=100 1=64 2=3", 160)])
+def test_a_line_keeps_its_proportions_at_its_familys_height(tmp_path, step, declared, steps):
+    lines = [f"Input in 0 1 in {declared}", "Reduction m 1 1 in m 0=3 1=0 -23303=1,1 4=1 5=1"]
+    lines += [f"Pooling p 1 1 m p 1={step} 11=1 2={step} 12=1", "Permute out 1 1 p out 0=3"]
+    result = predictor(write_model(tmp_path, lines), task="text", labels=["a", "b"])(noise(20, 200))
+    assert result.outputs["out"].size == 3 * steps
 
 
 def test_a_table_beside_a_list_of_words_is_not_text(tmp_path):
