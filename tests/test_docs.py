@@ -13,6 +13,9 @@ from pathlib import Path
 
 import pytest
 
+from ncnnpy.commands.run import run
+from ncnnpy.settings.settings import Settings
+
 ROOT = Path(__file__).parents[1]
 SNIPPET = re.compile(r"^( *)```(?:python|py)\n(.*?)^\1```", re.MULTILINE | re.DOTALL)
 PAGES = [page for page in [ROOT / "README.md", *sorted(ROOT.glob("docs/*.md"))] if SNIPPET.search(page.read_text())]
@@ -72,3 +75,14 @@ def test_the_map_has_every_folder():
     drawing = (ROOT / "docs/architecture.md").read_text().split("```")[1]
     folders = {file.parent.name for file in ROOT.glob("ncnnpy/*/**/__init__.py")}
     assert set(re.findall(r"(?m)^ *(\w+)/ ", drawing)) == folders
+
+
+def test_each_flag_of_run_and_each_key_of_a_card_has_a_row():
+    def first_column(page):
+        cells = " ".join(re.findall(r"(?m)^\| (`.*?) \|", (ROOT / "docs" / page).read_text()))
+        return set(re.findall(r"`([\w-]+)", cells))
+
+    flags = {flag for option in run.params for flag in option.opts if flag.startswith("-")}
+    assert "--size" in flags
+    assert flags - first_column("command.md") == set()
+    assert set(vars(Settings())) - first_column("model-cards.md") == set()
