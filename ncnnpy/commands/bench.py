@@ -10,7 +10,8 @@ import click
 from ncnnpy.commands.common import options, terminal
 from ncnnpy.diagnostics.bench import MEASURE_SECONDS, input_shapes, measure
 from ncnnpy.format.locate import find_param
-from ncnnpy.settings.known import known_settings
+from ncnnpy.net import engine_of
+from ncnnpy.settings.known import known_settings, with_catalogue
 from ncnnpy.settings.settings import Settings
 
 
@@ -36,7 +37,7 @@ def bench(
     param = find_param(model)
     settings = Settings(**flags).over(known_settings(param))
     net = options.load_net(param, device, precision, seed, settings.keep_fp32)
-    shapes = input_shapes(net.declared_shapes, settings)
+    shapes = input_shapes(net.declared_shapes, with_catalogue(settings, engine_of(net).model))
     timing = measure(net, shapes, runs)
 
     if as_json:

@@ -15,7 +15,7 @@ from ncnnpy.errors import InputError
 from ncnnpy.format.locate import find_param
 from ncnnpy.graph.node import Shape
 from ncnnpy.net import engine_of
-from ncnnpy.settings.known import known_settings
+from ncnnpy.settings.known import known_settings, with_catalogue
 from ncnnpy.settings.settings import Settings
 
 HEADINGS = ("layer", "type", "outputs", "weights", "FLOPs", "runs", "kernels", "fused with")
@@ -38,6 +38,7 @@ def inspect(model: str, seed: int | None, device: str, precision: str, as_json: 
     param = find_param(model)
     settings = Settings(**flags).over(known_settings(param))
     net = options.load_net(param, device, precision, seed, settings.keep_fp32)
+    settings = with_catalogue(settings, engine_of(net).model)
     shapes: dict[str, Shape] = {}
     for blob, declared in net.declared_shapes.items():
         try:

@@ -22,7 +22,7 @@ from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.net import engine_of
-from ncnnpy.settings.known import known_settings
+from ncnnpy.settings.known import known_settings, with_catalogue
 from ncnnpy.settings.settings import Settings
 from ncnnpy.tasks.task_runner import TaskRunner
 
@@ -58,7 +58,7 @@ class Workload:
 
     @cached_property
     def shapes(self) -> dict[str, tuple[int, ...]]:
-        return input_shapes(self.net.declared_shapes, self.given)
+        return input_shapes(self.net.declared_shapes, with_catalogue(self.given, self.engine.model))
 
     @cached_property
     def feed(self) -> dict[str, Array]:

@@ -100,6 +100,12 @@ def test_the_catalogue_goes_before_a_trial_and_after_flags(tmp_path, monkeypatch
     assert (card.task.value, card.pixel.value, card.mean) == ("classify", "rgb", None)
 
 
+def test_bench_and_inspect_take_the_size_from_the_catalogue(tmp_path, monkeypatch):
+    listed(monkeypatch, tmp_path, param := classifier(tmp_path, recipes.BGR_CAFFE), 'size = "12x7"')
+    assert json.loads(command("bench", param, "--runs", "1", "--json").stdout)["inputs"] == {"in": [3, 7, 12]}
+    assert "(3, 7, 12)" in command("inspect", param).stdout
+
+
 def test_a_job_makes_a_result_again_when_its_guesses_change(tmp_path, monkeypatch):
     job = ["run", param := classifier(tmp_path, recipes.BGR_CAFFE, 10, knows_samples=False), "in.png", "-o", "r.jsonl"]
     command(*job)
