@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
@@ -12,15 +12,18 @@ from ncnnpy.arrays import Array
 from ncnnpy.pictures.fitting import Framing, with_channels
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.settings import recipes
-from ncnnpy.settings.settings import TaskName
+from ncnnpy.settings.settings import Size, TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.task import Call, Family, Task
 
 SHOWN = 6
 USUAL_LENGTHS = (64, 128, 192, 256, 384, 512, 576, 768, 960, 1024, 1280, 2048)
+FACE_SIZES = (Size(112, 112), Size(96, 112))
 # At those lengths, a classifier's scores seldom come from one of these.
 _OWN_ENDINGS = {"Normalize", "BatchNorm", "LayerNorm", "Pooling"}
+LEAD = 0.1
+"""Wrong pixels may score within this of the right ones, or above them, and give another vector."""
 PEAK = 5
 """In standard deviations. One value that stands out by more is a class."""
 
@@ -44,12 +47,22 @@ class EmbedVector(Task):
 
     @classmethod
     def suits(cls, layout: OutputLayout) -> bool:
-        return _may_be_embedding(layout)
+        return _may_be_embedding(layout) or _is_one_for_each_cell(layout)
 
     def family(self) -> Family:
         # Wrong pixels often still tell a face from a cup, only less clearly, so all are tried.
         likely = [recipes.RGB_UNIT, recipes.RGB_SIGNED, recipes.RGB_LEVELS, recipes.RGB_IMAGENET]
-        return Family("a model that gives an embedding", likely, enough=math.inf)
+        # Only the trial says that it is a model for faces, so their size is no fallback.
+        candidates = [replace(x, size=size) for size in self._sizes() for x in likely]
+        return Family("a model that gives an embedding", candidates, math.inf, likely[0], lead=LEAD)
+
+    def _sizes(self) -> list[Size | None]:
+        """If the graph takes any size, the first size of aligned faces at which it gives a usual vector."""
+        probe, blob = self.runner.probe, self.runner.outputs[0]
+        if self.runner.graph_size or recipes.has_recipe(self.settings.given):
+            return [None]
+        fitting = (x for x in FACE_SIZES if (shapes := probe.shapes(x)) and math.prod(shapes[blob]) in USUAL_LENGTHS)
+        return [next(fitting, None)]
 
     def score(self) -> float | None:
         """By how much a face is nearer to itself in a mirror and in gray than to itself upside down, or to a cup.
@@ -90,7 +103,18 @@ def ends_as_embedding(layout: OutputLayout) -> bool:
 
 
 def _may_be_embedding(layout: OutputLayout) -> bool:
+    return _is_open(layout) and vector_length(layout) in USUAL_LENGTHS
+
+
+def _is_one_for_each_cell(layout: OutputLayout) -> bool:
+    """At a larger size than its own, a model that ends in a convolution gives its vector once for each cell."""
+    length = vector_length(layout) if _is_open(layout) and not layout.given.size else None
+    if not length or not all("Convolution" in types or types <= _OWN_ENDINGS for types in layout.endings.values()):
+        return False
+    return any(length % n == 0 and math.isqrt(length // n) ** 2 == length // n for n in USUAL_LENGTHS)
+
+
+def _is_open(layout: OutputLayout) -> bool:
     """Labels, or probabilities, mean a classifier. Without a picture there is no trial to tell."""
     are_probabilities = any(types & {"Softmax", "Sigmoid"} for types in layout.endings.values())
-    is_open = layout.size is not None and layout.given.labels is None and not are_probabilities
-    return is_open and vector_length(layout) in USUAL_LENGTHS
+    return layout.size is not None and layout.given.labels is None and not are_probabilities

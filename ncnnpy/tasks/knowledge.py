@@ -83,7 +83,12 @@ class Knowledge:
         if not (verdict := recall(file := cache_file(self.fingerprint, given))):
             from ncnnpy.tasks.trial.identify import identify
 
-            remember(file, verdict := identify(runner))
+            verdict = identify(runner)
+            if not given.size and runner.graph_size != runner.probe.declared:
+                verdict = verdict._replace(fixed_size=runner.graph_size)
+            remember(file, verdict)
+        elif verdict.fixed_size:
+            runner.probe.fixed_size = verdict.fixed_size
         return verdict
 
     def _adopted(self, verdict: Verdict) -> Verdict:

@@ -14,7 +14,7 @@ from typing import Any
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.errors import DeviceError, InputError
+from ncnnpy.errors import DeviceError, InputError, ShapeError
 from ncnnpy.gpu.run.rasters import most_bytes
 from ncnnpy.graph.node import Shape
 from ncnnpy.net import Net, engine_of
@@ -158,9 +158,20 @@ class ModelRunner:
 
     def _refuse(self, size: Size) -> None:
         """Raise the error that the graph has for `size`, or a better one if it is built for another."""
+        wanted, fed = first_channels(self.engine.model, self.input), self.probe.channels
+        if wanted and wanted > max(fed, Pixel.RGB.channels):
+            raise InputError(
+                f"the model takes {wanted} channels, and the picture gives {fed}: "
+                "add constant ones with --planes, or give the whole input as a .npy"
+            )
         if fixed := self.probe.fixed_size:
             raise InputError(f"the model cannot take --size {size}: its graph is built for {fixed}")
-        self.probe.graph(size)
+        try:
+            self.probe.graph(size)
+        except ShapeError as error:
+            if self.probe.free_side or self.settings.given.size:
+                raise
+            raise ShapeError(f"{error}. The graph takes no usual size: give the model's own with --size") from error
 
     def feed(self, colour: Array, blob: str | None = None) -> Pixels:
         """(h, w, c) pixels of the input's own size as a feed. Channel order, mean and norm are left to the plan."""

@@ -18,6 +18,7 @@ _READERS = {
     "text.line:ReadText": TaskName.TEXT,
     "points.landmarks:Landmarks": TaskName.POSE,
     "points.heat_maps:HeatMaps": TaskName.POSE,
+    "points.axis_scores:AxisScores": TaskName.POSE,
     "detection.segment:Segment": TaskName.SEGMENT,
     "image.image:Paint": TaskName.IMAGE,
     "text.boxes:TextBoxes": TaskName.DETECT,

@@ -8,6 +8,7 @@ from functools import cached_property, lru_cache
 
 from ncnnpy.errors import ShapeError
 from ncnnpy.graph.node import Graph, Shape
+from ncnnpy.layers.base import Layer
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime.feeds import Form
@@ -22,6 +23,8 @@ GROWTH = 384
 _PROBE_SIDES = (PROBE.width, 384, 388, 392, 396)
 _TEXT_LINES = (Size(320, 48), Size(320, 32))
 _USUAL_SIDES = (224, 256, 640, 320, 416, 512, 384, 112, 128, 96, 64, 32, 28, 48, 227, 299, 300, *range(160, 1312, 32))
+_CROPS = (Size(80, 80), Size(192, 256), Size(288, 384), Size(96, 128), Size(96, 112), Size(128, 256), Size(64, 128))
+"""Of faces and of people."""
 _MOVERS = {"Concat", "Crop", "ExpandDims", "Flatten", "Noop", "Permute", "Reshape", "Slice", "Split", "Squeeze"}
 _FUSED_SIGMOID = 4
 
@@ -114,8 +117,28 @@ class ShapeProbe:
         if self.free_side:
             return None
         squares = (Size(side, side) for side in _USUAL_SIDES)
-        candidates = [self.declared, *self._sizes_by_reshapes(), *_TEXT_LINES, *squares]
-        return next((size for size in candidates if size and self.takes(size)), None)
+        candidates = [self.declared, *self._sizes_by_reshapes(), *_TEXT_LINES, *squares, *_CROPS]
+        found = next((size for size in candidates if size and self.takes(size)), None)
+        if found is None or found == self.declared or found.width == found.height:
+            return found
+        turned = Size(found.height, found.width)
+        return max(found, turned, key=self._maps_in_proportion) if self.takes(turned) else found
+
+    def _maps_in_proportion(self, size: Size) -> int:
+        """A Reshape to a tall map also takes a wide one of the same area, and scrambles its rows."""
+        shapes = (shape for _, shape in self._made_by({"Reshape", "Interp"}, size) if len(shape) > 2)
+        return sum(shape[-1] * size.height == shape[-2] * size.width for shape in shapes)
+
+    def multiplications(self, size: Size) -> int:
+        """Of the convolutions, in one run."""
+        made = self._made_by({"Convolution", "ConvolutionDepthWise"}, size)
+        return sum(layer.params["weight_data_size"] * math.prod(shape[1:]) for layer, shape in made)
+
+    def _made_by(self, types: set[str], size: Size) -> list[tuple[Layer, Shape]]:
+        """Each layer of these types, with the shape of its output."""
+        layers = [x for x in needed(self._model, [self._blob], self._wanted) if x.type in types]
+        nodes = self.graph(size, [layer.tops[0] for layer in layers]).outputs if layers else ()
+        return [(layer, node.shape[1:]) for layer, node in zip(layers, nodes, strict=True)]
 
     def nearest(self, size: Size, least_multiple: int = 1) -> Size:
         """`size` if the graph takes it, else the next one that is a multiple of a usual stride."""

@@ -54,6 +54,10 @@ class Family(NamedTuple):
     """What is used if none passes, where that is not the first candidate."""
     has_guesses: bool = False
     """Whether a trial has more to settle than the choice of a candidate. See `Task.learned`."""
+    is_likelier: bool = False
+    """Whether it goes before the other families that suit the graph, if none of them passes."""
+    lead: float = 0.0
+    """By this much must a score beat all others, where wrong pixels also pass and yet change the answer."""
 
 
 class Task:

@@ -25,8 +25,23 @@ def of_colours():
 def test_a_vector_that_knows_a_face_again_is_an_embedding(tmp_path):
     picture = noise(16, 16)
     result = predictor(projection(tmp_path, of_shapes()))(picture)
-    assert (result.task, result.doubts) == ("embed", [])
+    assert result.task == "embed"
+    # Its weights are blind to the mean and the norm, so no trial can choose among them.
+    assert ["work about as well" in doubt for doubt in result.doubts] == [True]
+    assert predictor(tmp_path / "model.param", norm=1 / 255)(picture).doubts == []
     np.testing.assert_allclose(result.vector, np.einsum("nchw,hwc", of_shapes(), picture / 255), atol=1e-2)
+
+
+def test_a_model_that_takes_any_size_runs_at_that_of_aligned_faces_and_only_one_recipe_is_no_doubt(tmp_path):
+    lines = [
+        "Input in 0 1 in",
+        "Clip c 1 1 in c 0=3 1=255",  # All other recipes lose the picture here.
+        "Pooling p 1 1 c p 0=1 1=7 2=7",
+        f"Convolution v 1 1 p v 0=128 1=16 6={of_shapes().size}",
+        "Flatten out 1 1 v out",
+    ]
+    result = predictor(write_model(tmp_path, lines, FP32 + floats(of_shapes())))(noise(200, 200))
+    assert (result.task, result.vector.shape, result.doubts) == ("embed", (128,), [])
 
 
 @pytest.mark.parametrize(

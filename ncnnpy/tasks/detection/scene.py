@@ -47,6 +47,8 @@ class Finding(NamedTuple):
     subject: str = ""
     label: int = 0
     """The class that the model gives the subject."""
+    espresso: frozenset[int] = frozenset()
+    """The classes that it gives to what it finds in the espresso's picture."""
 
 
 @cache
@@ -90,7 +92,13 @@ def _judged(boxes: Sequence[Box], subject: Subject) -> Finding:
     quality = float(np.mean(fit)) * (0.4 + 0.6 * sureness) * (1 - 0.1 * min(strays, 9))
     if is_right and points[0] is not None:  # Keypoints in their places are no accident.
         quality = (quality + 1) / 2
-    return Finding(PASS * (is_right + quality), subject.name, label)
+    return Finding(PASS * (is_right + quality), subject.name, label, _in_espresso(boxes))
+
+
+def _in_espresso(boxes: Sequence[Box]) -> frozenset[int]:
+    corner, sides = np.reshape(ESPRESSO, (2, 2))
+    overlaps = _overlaps(np.array([box.xyxy for box in boxes]), np.hstack([corner, corner + sides])[None])
+    return frozenset(box.index for box, overlap in zip(boxes, overlaps[:, 0], strict=True) if overlap > 0.15)
 
 
 def _keypoint_error(box: Box, copy: int) -> float | None:

@@ -18,6 +18,8 @@ from ncnnpy.tasks.task import PASS, Call, Family
 
 LEAST_SIDE = 96
 """A detector that declares a smaller input, and takes others, declares a size that it is not used at."""
+TABLEWARE = frozenset({"cup", "bowl", "spoon", "dining table"})
+"""What COCO's detectors fairly call the espresso."""
 
 
 def family_of(task: Detect, heads: list[Head]) -> Family:
@@ -73,5 +75,11 @@ def _call(head: Head) -> Call:
 def _labels(task: Detect, head: Head, finding: Finding) -> Labels | None:
     """The built-in list that has as many names as the model has classes, and has the subject where the model does."""
     lists = [built_in(name) for name, count in BUILT_IN.items() if count == task.objects(head)]
-    fitting = (labels for labels in lists if labels.names[finding.label - task.background] == finding.subject)
-    return next(fitting, None) if finding.score >= PASS else None
+    return next((x for x in lists if finding.score >= PASS and _agrees(x, finding, task.background)), None)
+
+
+def _agrees(labels: Labels, finding: Finding, background: int) -> bool:
+    """Many lists start with the person. Where this one has a cup, that tells it from the others."""
+    subject, *on_table = (labels.names[index - background] for index in (finding.label, *finding.espresso))
+    knows_the_cup = "cup" not in labels.names or not on_table or not TABLEWARE.isdisjoint(on_table)
+    return subject == finding.subject and knows_the_cup

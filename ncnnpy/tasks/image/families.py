@@ -12,6 +12,8 @@ from ncnnpy.tasks.task import PASS, Family
 
 MAP_SIZE = Size(384, 384)
 """For a matte or a depth map whose graph takes any size. They are trained at 256 to 512 pixels."""
+HEAVY = 10**10
+"""Multiplications in a run, which take a CPU most of a second. Such a map is tried only with the commonest recipes."""
 
 MIRRORED = tuple(
     dataclasses.replace(recipe, range=ends)
@@ -69,7 +71,9 @@ def _maps(output: PictureOutput, endings: frozenset[str]) -> Family:
     name, size = "a matte or a depth map", None if output.built_size else MAP_SIZE
     if recipes.has_recipe(output.settings.given):
         return Family(name, [Settings(size=size if output.planes == 2 else None)])
-    plain = [dataclasses.replace(recipe, size=size) for recipe in _MAP_RECIPES]
+    probe, seen_at = output.runner.probe, output.settings.given.size or output.built_size or MAP_SIZE
+    is_heavy = probe.takes(seen_at) and probe.multiplications(seen_at) > HEAVY
+    plain = [dataclasses.replace(recipe, size=size) for recipe in _MAP_RECIPES[: 3 if is_heavy else None]]
     may_be_logits = output.planes == 1 and not endings <= _BOUNDED
     logits = [dataclasses.replace(x, range=Range.LOGITS) for x in plain[:3] if may_be_logits]
     return Family(name, [*plain, *logits], 0.95, recipes.RGB_UNIT)

@@ -8,13 +8,12 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.pictures.fitting import Framing
-from ncnnpy.pictures.window import Window
 from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import Size
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.points.points import BODY_POINTS, FACE_POINTS, Points
-from ncnnpy.tasks.task import PASS, Call, Family
+from ncnnpy.tasks.task import Call, Family
 
 STRIDES = (2, 4, 8)
 COCO_SIZE, SQUARE = Size(192, 256), Size(256, 256)
@@ -43,19 +42,6 @@ class HeatMaps(Points):
         size = None if self.runner.graph_size else self.runner.probe.nearest(usual)
         likely = recipes.likeliest(recipes.RGB_IMAGENET, recipes.RGB_UNIT)
         return Family("a model with a heat map for each point", [replace(x, size=size) for x in likely], enough=0.75)
-
-    def score(self) -> float | None:
-        """A body passes if its points are in place, and then by how bright they are."""
-        if self.subject != "person":
-            return self.face_score() if self.subject == "face" else None
-        from ncnnpy.tasks.trial import samples
-
-        known, whole = BODY_POINTS[self.count], np.array(samples.portrait().size)
-        places, scores = (x[list(known)] for x in self.on_portrait(Window.at(whole / 2, whole)))
-        errors = np.linalg.norm(places - [samples.portrait_place(name) for name in known.values()], axis=1)
-        # Under a coat, a shoulder's place is vague.
-        allowed = [whole[0] * (0.18 if "shoulder" in name else 0.09) for name in known.values()]
-        return PASS * float((errors < allowed).all() + scores.mean())
 
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
         framing, maps = self.seen(framing), self.first(outputs)

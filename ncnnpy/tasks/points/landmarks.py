@@ -9,16 +9,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from ncnnpy.errors import DeviceError, Error
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings import recipes
-from ncnnpy.settings.settings import Size
+from ncnnpy.settings.settings import Settings, Size
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
-from ncnnpy.tasks.points.points import FACE_POINTS, MESH_POINTS, Points
+from ncnnpy.tasks.points.points import FACE_POINTS, HAND_POINTS, MESH_POINTS, Points
 from ncnnpy.tasks.scores import sigmoid
 from ncnnpy.tasks.task import Call, Family, finite
 
-MESH_SIDES, OTHER_SIDES = (192, 256), (112,)
+BLAZEPOSE = (39, 5)
+"""After a point's depth come the logits that it is visible, and that it is in the picture."""
+KNOWN = (*((n, 2) for n in (HAND_POINTS, *FACE_POINTS)), *((n, 3) for n in (HAND_POINTS, 68, *MESH_POINTS)), BLAZEPOSE)
+"""The number of points, and of values for each."""
+SIDES = {HAND_POINTS: (224, 256), BLAZEPOSE[0]: (256,), **dict.fromkeys(MESH_POINTS, (192, 256))}
+FACE_SIDES = (112,)
 OTHER_RANGES = ((-1.0, 1.0), (-0.5, 0.5))
 LARGEST_SHARE = 4
 """A vector with greater values counts in pixels."""
@@ -53,32 +59,47 @@ class Landmarks(Points):
         likely = recipes.likeliest(recipes.RGB_UNIT, recipes.RGB_SIGNED, recipes.BGR_UNIT, recipes.BGR_SIGNED)
         likely += [replace(recipe, range=ends) for ends in OTHER_RANGES for recipe in [*likely[:2], recipes.RGB_LEVELS]]
         candidates = [replace(x, size=size) for size in self._sizes() for x in likely]
-        return Family("a model of landmarks", candidates, enough=0.75)
+        is_likelier = self._gives_places(recipes.beneath(candidates[0], self.settings.given))
+        return Family("a landmark finder", candidates, enough=0.75, is_likelier=is_likelier)
 
     def _sizes(self) -> list[Size | None]:
         """A mesh's last convolution also takes inputs a little larger than its own, and then gives wrong places."""
         probe, (blob, count, values) = self.runner.probe, self._vector
-        usual = (Size(side, side) for side in (MESH_SIDES if count in MESH_POINTS else OTHER_SIDES))
+        usual = (Size(side, side) for side in SIDES.get(count, FACE_SIDES))
         fitting = (x for x in usual if (shapes := probe.shapes(x)) and math.prod(shapes[blob]) == count * values)
         return [None] if probe.declared else [*fitting] or [None]
 
-    def score(self) -> float | None:
-        return self.face_score() if self.subject == "face" else None
+    def _gives_places(self, candidate: Settings) -> bool:
+        """Whatever the picture, places lie about its middle, where a classifier's scores spread far wider."""
+        from ncnnpy.tasks.trial import samples
+
+        try:
+            [result] = type(self)(self.runner.trying(candidate)).run([samples.portrait()], Call())
+        except DeviceError:
+            raise
+        except Error:
+            return False
+        assert isinstance(result, Detections)
+        values = np.array(result.boxes[0].keypoints)[:, :2] / samples.portrait().size - 0.5
+        is_shares = np.abs(result.outputs[self._vector.blob]).max() < LARGEST_SHARE
+        return bool(is_shares and np.abs(values).max() < 0.75 and abs(values.mean()) < 0.25 and values.std() > 0.03)
 
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
         framing, (blob, count, values) = self.seen(framing), self._vector
         if outputs[blob].size != count * values:
             raise self.unreadable(self.runner.layout_of(outputs))
-        places = finite(outputs)[blob].reshape(count, values)[:, :2].astype(float)
+        rows = finite(outputs)[blob].reshape(count, values).astype(float)
+        places = rows[:, :2]
         ends = self.settings.given.range
         if isinstance(ends, tuple):
             places = (places - ends[0]) / (ends[1] - ends[0]) * framing.size
         elif np.abs(places).max() < LARGEST_SHARE:
             places *= framing.size
-        return self.answer(outputs, framing, places, np.full(count, self._presence(outputs)))
+        scores = sigmoid(rows[:, 3]) if (count, values) == BLAZEPOSE else np.ones(count)
+        return self.answer(outputs, framing, places, scores * self._presence(outputs))
 
     def _presence(self, outputs: Outputs) -> float:
-        """A second output of one value says whether there is a face at all."""
+        """A second output of one value says whether the subject is there at all."""
         for blob, array in outputs.items():
             if array.size == 1:
                 return float((array if "Sigmoid" in self.runner.endings[blob] else sigmoid(array)).item())
@@ -88,7 +109,7 @@ class Landmarks(Points):
 def _vector(layout: OutputLayout) -> Vector | None:
     """The output with the points. Others may lie beside it, such as the features that PFLD is trained with."""
     given = layout.given.keypoints
-    known = [given] if given else [*((n, 2) for n in FACE_POINTS), *((n, 3) for n in (68, *MESH_POINTS))]
+    known = [given] if given else KNOWN
     found = [
         Vector(blob, count, values)
         for blob, shape in layout.shapes.items()

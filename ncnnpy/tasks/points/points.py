@@ -1,4 +1,4 @@
-"""What heat maps and landmark vectors share: the answer, and how it is judged on the portrait."""
+"""What all models of points share: the answer, and how it is judged on the portrait."""
 
 from __future__ import annotations
 
@@ -11,11 +11,14 @@ from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.detection.boxes import Box
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import Outputs
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import PASS, Call, Task
 
 _COCO = dict(enumerate(["nose", "left eye", "right eye", "left ear", "right ear", "left shoulder", "right shoulder"]))
-BODY_POINTS = {17: _COCO, 26: _COCO, 133: _COCO, 16: {8: "chin", 12: "right shoulder", 13: "left shoulder"}}
-"""By their number in COCO, Halpe, COCO-WholeBody and MPII: those of the points that the portrait shows."""
+_MPII = {8: "chin", 12: "right shoulder", 13: "left shoulder"}
+_BLAZEPOSE = dict(zip((0, 2, 5, 7, 8, 11, 12), _COCO.values(), strict=True))
+BODY_POINTS = {17: _COCO, 26: _COCO, 133: _COCO, 16: _MPII, 39: _BLAZEPOSE}
+"""By their number in COCO, Halpe, COCO-WholeBody, MPII and BlazePose: those of the points that the portrait shows."""
+HAND_POINTS = 21
 MESH_POINTS = (468, 478)
 FACE_POINTS = (68, 81, 98, 106, *MESH_POINTS)
 """Those of 300-W without and with the forehead, WFLW, JD-106, and MediaPipe's mesh without and with the irises."""
@@ -30,6 +33,8 @@ class Points(Task):
 
     @property
     def subject(self) -> str:
+        if self.count == HAND_POINTS:
+            return "hand"
         return "face" if self.count in FACE_POINTS else "person" if self.count in BODY_POINTS else "object"
 
     @property
@@ -56,7 +61,21 @@ class Points(Task):
         points = np.array(result.boxes[0].keypoints)
         return window.to_picture(points[:, :2]), points[:, 2]
 
-    def face_score(self) -> float:
+    def score(self) -> float | None:
+        return {"person": self._body_score, "face": self._face_score}.get(self.subject, lambda: None)()
+
+    def _body_score(self) -> float:
+        """A body passes if its points are in place, and then by how sure they are."""
+        from ncnnpy.tasks.trial import samples
+
+        known, whole = BODY_POINTS[self.count], np.array(samples.portrait().size)
+        places, scores = (x[list(known)] for x in self.on_portrait(Window.at(whole / 2, whole)))
+        errors = np.linalg.norm(places - [samples.portrait_place(name) for name in known.values()], axis=1)
+        # Under a coat, a shoulder's place is vague.
+        allowed = [whole[0] * (0.18 if "shoulder" in name else 0.09) for name in known.values()]
+        return PASS * float((errors < allowed).all() + 0.99 * scores.mean())
+
+    def _face_score(self) -> float:
         """The points may be in any order, but some must lie on each feature, and all must stay there as the crop moves.
 
         A model that gets the wrong pixels draws an average face in the middle of any crop.

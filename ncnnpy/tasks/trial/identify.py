@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from ncnnpy.errors import DeviceError, Error
 from ncnnpy.settings.recipes import beneath, for_gray, has_recipe
-from ncnnpy.settings.settings import Pixel, Settings
+from ncnnpy.settings.settings import Pixel, Settings, TaskName
 from ncnnpy.tasks.model_runner import ModelRunner
 from ncnnpy.tasks.registry import reader_for, readers_that_suit
 from ncnnpy.tasks.task import PASS, Family, Task
@@ -38,9 +38,9 @@ def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
         if any(attempt.score is not None for attempt in attempts):
             runner.forget_plans()
     if winner := _winner(attempts):
-        return Verdict(winner.family, winner.settings, is_confirmed=True, attempts=tuple(attempts))
-    first = families[0]
-    doubts = (_doubt(given, families, attempts),)
+        return _passed(winner, next(x.lead for x in families if x.name == winner.family), attempts)
+    first = max(families, key=lambda family: family.is_likelier)
+    doubts = (_doubt(given, first, attempts),)
     return Verdict(first.name, first.fallback or first.candidates[0], doubts, attempts=tuple(attempts))
 
 
@@ -77,9 +77,24 @@ def _winner(attempts: Sequence[Attempt]) -> Attempt | None:
     return next((x for score, x in rivals if score >= max(best for best, _ in rivals) - MARGIN), None)
 
 
-def _doubt(given: Settings, families: Sequence[Family], attempts: Sequence[Attempt]) -> str:
+def _passed(winner: Attempt, lead: float, attempts: Sequence[Attempt]) -> Verdict:
+    least = max(PASS, (winner.score or 0) - lead)
+    close = [x for x in attempts if lead and x.family == winner.family and (x.score or 0) >= least]
+    if len(close) > 1:
+        doubt = "Several usual values of the mean and the norm work about as well, and they give different answers."
+        return Verdict(winner.family, close[0].settings, (doubt,), attempts=tuple(attempts))
+    return Verdict(winner.family, winner.settings, is_confirmed=True, attempts=tuple(attempts))
+
+
+def _doubt(given: Settings, family: Family, attempts: Sequence[Attempt]) -> str:
     if has_recipe(given):
-        return f"Nothing confirms that this model is {families[0].name}, with the settings that are usual for one."
-    if attempts[0].score is None:
+        return f"Nothing confirms that this model is {family.name}, with the settings that are usual for one."
+    tried = next(attempt for attempt in attempts if attempt.family == family.name)
+    if tried.settings.task is TaskName.RAW:
         return "Nothing confirms that the guessed pixels, mean and norm are the ones that this model takes."
-    return f"This model looks like {families[0].name}, but no usual pixels gave the right answer for a test picture."
+    if tried.score is None:
+        return f"Nothing confirms that this model is {family.name}, or that it takes the guessed pixels, mean and norm."
+    return (
+        f"This model looks like {family.name}, but it gave no right answer for the test pictures: "
+        "it is made for other subjects, or it needs other settings."
+    )

@@ -13,7 +13,7 @@ import platformdirs
 from ncnnpy.errors import Error
 from ncnnpy.files import atomic_write
 from ncnnpy.settings.labels import built_in
-from ncnnpy.settings.settings import Settings, as_plain, parse_value
+from ncnnpy.settings.settings import Settings, Size, as_plain, parse_value
 
 
 class Attempt(NamedTuple):
@@ -31,6 +31,8 @@ class Verdict(NamedTuple):
     is_confirmed: bool = False
     attempts: tuple[Attempt, ...] = ()
     """These are not kept in the cache."""
+    fixed_size: Size | None = None
+    """The size that the graph is built for, if it took a search to find."""
 
 
 def cache_file(fingerprint: str, given: Settings) -> Path:
@@ -42,10 +44,10 @@ def cache_file(fingerprint: str, given: Settings) -> Path:
 
 def recall(file: Path) -> Verdict | None:
     try:
-        family, settings, doubts, is_confirmed = json.loads(file.read_bytes())
+        family, settings, doubts, is_confirmed, size = json.loads(file.read_bytes())
         labels = built_in(settings.pop("labels")) if "labels" in settings else None
         parsed = Settings(labels=labels, **{name: parse_value(name, value) for name, value in settings.items()})
-        return Verdict(family, parsed, tuple(doubts), is_confirmed)
+        return Verdict(family, parsed, tuple(doubts), is_confirmed, fixed_size=Size(*size) if size else None)
     except (OSError, ValueError, TypeError, KeyError, AttributeError, Error):
         return None
 
@@ -53,6 +55,6 @@ def recall(file: Path) -> Verdict | None:
 def remember(file: Path, verdict: Verdict) -> None:
     labels = verdict.settings.labels
     settings = as_plain(verdict.settings) | ({"labels": labels.built_in} if labels else {})
-    entry = [verdict.family, settings, verdict.doubts, verdict.is_confirmed]
+    entry = [verdict.family, settings, verdict.doubts, verdict.is_confirmed, verdict.fixed_size]
     with contextlib.suppress(OSError, Error), atomic_write(file) as out:
         out.write(json.dumps(entry).encode())

@@ -28,7 +28,7 @@ def decoded(folder, boxes, classes, index=0, side=SMALL, cells=CELLS):
     """As Ultralytics exports it."""
     columns = np.zeros((cells, 4 + classes))
     columns[:3, :4] = np.hstack([(boxes[:, :2] + boxes[:, 2:]) / 2, boxes[:, 2:] - boxes[:, :2]]) * side / SIDE
-    columns[:3, 4 + index] = 0.9
+    columns[range(3), np.add(4, index)] = 0.9
     return constant_model(folder, {"out": columns.T})
 
 
@@ -65,6 +65,12 @@ def test_classes_are_named_by_what_the_model_finds(tmp_path, boxes, classes, ind
 def test_cocos_names_are_in_doubt_if_a_person_is_another_class(tmp_path, flags):
     [doubt] = predictor(decoded(tmp_path, PEOPLE, 80, 7), size=SMALL, **flags)(PICTURE).doubts
     assert "--labels" in doubt
+
+
+@pytest.mark.parametrize(("cup", "is_doubted"), [(41, False), (45, False), (12, True)])
+def test_cocos_names_are_in_doubt_if_a_cup_is_another_class(tmp_path, cup, is_doubted):
+    boxes = np.vstack([PEOPLE[:2], (450, 90, 600, 240)])
+    assert bool(predictor(decoded(tmp_path, boxes, 80, [0, 0, cup]), size=SMALL)(PICTURE).doubts) == is_doubted
 
 
 def test_a_detector_of_other_things_is_in_doubt_and_unnamed(tmp_path):

@@ -86,11 +86,38 @@ def test_points_that_follow_the_features_are_landmarks_and_others_are_not(tmp_pa
 
 
 def test_the_points_of_anything_else_need_their_number(tmp_path):
-    model = constant_model(tmp_path, {"out": np.full(42, 0.5)})
-    result = predictor(model, size=64, task="pose", keypoints=(21, 2))(PICTURE)
-    assert (len(result.boxes[0].keypoints), len(result.doubts)) == (21, 1)
+    model = constant_model(tmp_path, {"out": np.full(40, 0.5)})
+    result = predictor(model, size=64, task="pose", keypoints=(20, 2))(PICTURE)
+    assert (len(result.boxes[0].keypoints), len(result.doubts)) == (20, 1)
     with pytest.raises(InputError, match="--keypoints"):
         predictor(model, size=64, task="pose")(PICTURE)
+
+
+@pytest.mark.parametrize(("low", "high", "task"), [(0.1, 0.9, "pose"), (-3, 3, "classify")])
+def test_42_values_are_a_hand_if_they_lie_in_the_picture(tmp_path, low, high, task):
+    result = predictor(constant_model(tmp_path, {"out": np.linspace(low, high, 42)}), size=64)(PICTURE)
+    assert (result.task, len(result.doubts)) == (task, 1)
+
+
+def test_blazepose_has_a_logit_for_each_point(tmp_path):
+    rows = np.tile([64, 128, 9, np.log(3), -9], (39, 1))
+    model = constant_model(tmp_path, {"points": rows.ravel(), "world": np.zeros(117), "flag": np.zeros(1)})
+    [box] = predictor(model)(PICTURE).boxes
+    np.testing.assert_allclose(box.keypoints, [(50, 50, 0.75 * 0.5)] * 39, atol=1e-4)
+
+
+@pytest.mark.parametrize(("size", "names"), [((192, 256), "xy"), ((192, 256), "yx"), ((256, 256), "xy")])
+@pytest.mark.parametrize(("peak", "score"), [(0.8, 0.8), (30, 1)])
+def test_simcc_gives_the_best_bin_on_each_axis(tmp_path, size, names, peak, score):
+    shares = np.array([samples.PORTRAIT_PLACES[name] for name in UPPER_BODY])
+    tables = {name: np.zeros((17, 2 * side)) for name, side in zip(names, size, strict=True)}
+    for table, places in zip(tables.values(), shares.T, strict=True):
+        table[range(7), np.rint(places * table.shape[1]).astype(int)] = peak
+    result = predictor(constant_model(tmp_path, tables), size=size)(PICTURE)
+    points = np.array(result.boxes[0].keypoints)
+    assert (result.task, result.doubts) == ("pose", [])
+    np.testing.assert_allclose(points[:7, :2], shares * (200, 100), atol=0.3)
+    np.testing.assert_allclose(points[:, 2], [score] * 7 + [0] * 10, atol=0.03)
 
 
 def test_alignment_undoes_a_turn_and_a_zoom():
