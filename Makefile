@@ -28,6 +28,11 @@ check-versions: .venv/installed-dev
 shaders: .venv/installed-dev
 	$(WITH_VULKAN) python tools/build_shaders.py
 
+# Optional: compile models for AMD, Intel, Adreno and Apple GPUs with Mesa's compilers, and fail on a spill.
+.PHONY: check-drivers
+check-drivers: .venv/installed-dev
+	$(BIN)/python -m tools.check_drivers $(if $(GRAPHS),--graphs "$(GRAPHS)") $(ARGS)
+
 # Optional: run five shaders of ncnn and MNN, unchanged, as users' kernels. The file below names them.
 .PHONY: check-reference-shaders
 check-reference-shaders: .venv/installed-dev

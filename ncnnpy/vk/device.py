@@ -14,6 +14,7 @@ from ncnnpy.errors import DeviceError
 from ncnnpy.vk.adapters import Adapter, has_started, memory_properties
 from ncnnpy.vk.api import DeviceLostError, Handle, Struct, array, call, struct, texts, vk
 from ncnnpy.vk.features import enabled
+from ncnnpy.vk.statistics import EXTENSION as STATISTICS
 
 _POLL_SECONDS = 0.004
 _WAIT_SLICE_NS = 100_000_000
@@ -74,6 +75,10 @@ class Device:
             extensions.append("VK_KHR_cooperative_matrix")
             features = struct("PhysicalDeviceCooperativeMatrixFeaturesKHR", pNext=features, cooperativeMatrix=1)
             features = struct("PhysicalDeviceVulkan13Features", pNext=features, computeFullSubgroups=1)
+        if STATISTICS in adapter.extensions:
+            extensions.append(STATISTICS)
+            kind = "PhysicalDevicePipelineExecutablePropertiesFeaturesKHR"
+            features = struct(kind, pNext=features, pipelineExecutableInfo=1)
         queue = struct(
             "DeviceQueueCreateInfo",
             queueFamilyIndex=adapter.queue_family,

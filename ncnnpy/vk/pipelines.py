@@ -75,19 +75,27 @@ class Pipelines:
         file = self._folder / _digest(recipe.spirv + repr(recipe).encode()).hex()
         saved = read_cached(file)
         info = struct("PipelineCacheCreateInfo", initialDataSize=len(saved), pInitialData=ffi.from_buffer(saved))
-        made = [("PipelineCache", cache := create("PipelineCache", device, info))]
+        cache = create("PipelineCache", device, info)
         try:
-            code = ffi.from_buffer("uint32_t[]", recipe.spirv)
-            info = struct("ShaderModuleCreateInfo", codeSize=len(recipe.spirv), pCode=code)
-            made.append(("ShaderModule", module := create("ShaderModule", device, info)))
-            pipeline = self._link(recipe, module, cache)
+            pipeline = self.create(recipe, cache=cache)
             if not saved:
                 write_cached(file, self._contents(cache))
             return pipeline
         finally:
-            destroy(device, *made)
+            destroy(device, ("PipelineCache", cache))
 
-    def _link(self, recipe: PipelineSpec, module: Handle, cache: Handle) -> Handle:
+    def create(self, recipe: PipelineSpec, flags: int = 0, cache: Handle = None) -> Handle:
+        """Hand the driver a recipe as it is. `flags` are VkPipelineCreateFlags."""
+        ffi, device = vk().ffi, self.device.handle
+        code = ffi.from_buffer("uint32_t[]", recipe.spirv)
+        info = struct("ShaderModuleCreateInfo", codeSize=len(recipe.spirv), pCode=code)
+        module = create("ShaderModule", device, info)
+        try:
+            return self._link(recipe, module, flags, cache or ffi.NULL)
+        finally:
+            destroy(device, ("ShaderModule", module))
+
+    def _link(self, recipe: PipelineSpec, module: Handle, flags: int, cache: Handle) -> Handle:
         ffi, count = vk().ffi, len(recipe.constants)
         ids = recipe.ids or range(count)
         constants = struct(
@@ -105,7 +113,8 @@ class Pipelines:
             pName=array("char", b"main"),
             pSpecializationInfo=constants,
         )
-        info = struct("ComputePipelineCreateInfo", stage=stage.pointer[0], layout=self.layouts[recipe.signature][1])
+        layout = self.layouts[recipe.signature][1]
+        info = struct("ComputePipelineCreateInfo", flags=flags, stage=stage.pointer[0], layout=layout)
         handle = ffi.new("VkPipeline *")
         call("vkCreateComputePipelines", self.device.handle, cache, 1, info.pointer, ffi.NULL, handle)
         self._objects.append(("Pipeline", handle[0]))

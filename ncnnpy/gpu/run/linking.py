@@ -11,7 +11,7 @@ import numpy as np
 
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.dispatch import Dispatch
-from ncnnpy.gpu.ir.layout import Element, Place
+from ncnnpy.gpu.ir.layout import Element, Place, Storage
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.run import watchdog
 from ncnnpy.gpu.run.context import Context
@@ -42,13 +42,12 @@ class Linked:
         self.context = context
         self.binding_bytes = target.limits.binding_bytes
         # A recipe does not depend on where tensors are, so pipelines compile while the weights are packed.
-        starts = {storage: address.start for storage, address in plan.addresses.items()}
-        recipes = [step.recipe for step in _steps(plan, starts | dict.fromkeys(plan.weights, 0), target)]
+        wanted = [recipe for _, recipe in recipes(plan, target)]
         with ThreadPoolExecutor(1) as pool:
-            compiling = pool.submit(context.pipelines.get, recipes)
+            compiling = pool.submit(context.pipelines.get, wanted)
             self._weights = store.get(plan.weights)
         self._pipelines = compiling.result()
-        self._starts = starts | {storage: place.start for storage, place in self._weights.items()}
+        self._starts = _starts(plan) | {storage: place.start for storage, place in self._weights.items()}
         self.steps = _steps(plan, self._starts, target)
         works = (watchdog.work(step.dispatch, step.groups) for step in self.steps)
         self.starts_submit = list(watchdog.cuts(works, target.limits))
@@ -80,6 +79,16 @@ class Linked:
             pipeline, pushed = self._pipelines[step.recipe], step.words[:PUSH_BYTES]
             launches.append(Launch(pipeline, bindings, pushed, step.groups, step.after_barrier, starts_submit))
         return launches
+
+
+def recipes(plan: Schedule, target: Target) -> list[tuple[Dispatch, PipelineSpec]]:
+    """The pipelines that a schedule needs, each with a dispatch that runs on it."""
+    return [(step.dispatch, step.recipe) for step in _steps(plan, _starts(plan), target)]
+
+
+def _starts(plan: Schedule) -> dict[Storage, int]:
+    """Weights count as being at 0, until they have been uploaded."""
+    return {storage: address.start for storage, address in plan.addresses.items()} | dict.fromkeys(plan.weights, 0)
 
 
 def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[Step]:  # type: ignore[type-arg]
