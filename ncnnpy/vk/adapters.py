@@ -9,6 +9,7 @@ from typing import Any
 
 from ncnnpy.vk.api import Handle, Struct, call, listing, struct, text, texts, vk
 from ncnnpy.vk.features import FEATURES
+from ncnnpy.vk.profiles import Profile, profile_of
 
 KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "software"}
 """By VkPhysicalDeviceType, best first."""
@@ -16,7 +17,6 @@ KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "softwar
 _USUAL_CORES = {"discrete": 40, "integrated": 8, "virtual": 8, "software": 2}
 _SUBMIT_WORK_OF_A_CORE = {"discrete": 5e9, "integrated": 1e9, "virtual": 1e9, "software": 5e9}
 """A quarter of a second's operations on a slow GPU of each kind. Software has no watchdog, only Ctrl-C to heed."""
-_AMD, _NVIDIA = 0x1002, 0x10DE
 _PORTABILITY = "VK_KHR_portability_enumeration"
 
 _starting = threading.Lock()
@@ -65,6 +65,7 @@ class Adapter:
     """Changes with the device and with its driver."""
     memory_bytes: int
     limits: Limits
+    profile: Profile
     timestamp_ns: float
     queue_family: int
     extensions: frozenset[str] = field(repr=False)
@@ -133,6 +134,7 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
     offered = listing(lib.vkEnumerateDeviceExtensionProperties, "VkExtensionProperties", handle, ffi.NULL)
     extensions = frozenset(text(x.extensionName) for x in offered)
     kind = KINDS[about.deviceType]
+    profile = profile_of(about.vendorID, text(about.deviceName))
     cores = _USUAL_CORES[kind]
     if "VK_NV_shader_sm_builtins" in extensions:
         cores = _query(handle, "Properties", "ShaderSMBuiltinsPropertiesNV").shaderSMCount
@@ -150,7 +152,7 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         shared_bytes=about.limits.maxComputeSharedMemorySize,
         subgroup=_query(handle, "Properties", "SubgroupProperties").subgroupSize,
         cores=cores,
-        registers=250 if about.vendorID in (_AMD, _NVIDIA) else Limits.registers,
+        registers=profile.registers,
         software=kind == "software",
         fp16_storage=fp16_storage,
         matrix_size=_matrix_size(handle) if matrices else 0,
@@ -171,6 +173,7 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         identity=f"{about.vendorID:x}-{about.deviceID:x}-{about.driverVersion:x}-{bytes(about.pipelineCacheUUID).hex()}",
         memory_bytes=max(heap.size for heap in heaps if heap.flags & vk().VK_MEMORY_HEAP_DEVICE_LOCAL_BIT),
         limits=limits,
+        profile=profile,
         timestamp_ns=about.limits.timestampPeriod if families[compute[0]].timestampValidBits else 0.0,
         queue_family=compute[0],
         extensions=extensions,

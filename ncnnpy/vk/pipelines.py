@@ -7,12 +7,13 @@ import os
 import threading
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ncnnpy.vk.api import Handle, array, call, create, destroy, struct, vk
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import release_with
+from ncnnpy.vk.profiles import Profile
 from ncnnpy.vk.signature import Descriptor, Signature, create_layouts
 
 STORAGE_BINDINGS = 8
@@ -23,6 +24,8 @@ _BUILT_IN = Signature(
     tuple(enumerate([Descriptor.STORAGE_BUFFER] * STORAGE_BINDINGS + [Descriptor.UNIFORM_BUFFER])), PUSH_BYTES
 )
 _DIGEST_BYTES = 16
+_CUTTING_VERSION = 1
+"""To be raised when cutting/ changes what it makes, since that is cached."""
 _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
 
 
@@ -35,6 +38,23 @@ class PipelineSpec:
     # These two follow from the SPIR-V, so they are no part of the name of the cache file.
     ids: tuple[int, ...] = field(default=(), repr=False)
     signature: Signature = field(default=_BUILT_IN, repr=False)
+
+    def frozen(self, spirv: bytes) -> PipelineSpec:
+        """With a shader that has the constants built in."""
+        return replace(self, spirv=spirv, constants=())
+
+
+def for_driver(recipe: PipelineSpec, profile: Profile) -> PipelineSpec:
+    """A built-in shader is cut down to its case. A user's stays as it is."""
+    if not profile.cuts_shaders or recipe.signature is not _BUILT_IN:
+        return recipe
+    from ncnnpy.vk.cutting.grammar import UnknownCodeError
+    from ncnnpy.vk.cutting.shader import cut_down
+
+    try:
+        return recipe.frozen(cut_down(recipe.spirv, recipe.constants, profile.unrolls))
+    except UnknownCodeError:
+        return recipe
 
 
 class Pipelines:
@@ -72,14 +92,22 @@ class Pipelines:
 
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle
-        file = self._folder / _digest(recipe.spirv + repr(recipe).encode()).hex()
-        saved = read_cached(file)
+        profile = self.device.adapter.profile
+        key = recipe, profile.cuts_shaders, profile.unrolls, _CUTTING_VERSION
+        file = self._folder / _digest(recipe.spirv + repr(key).encode()).hex()
+        # A file has the length of the cut-down shader, that shader, and the driver's own data.
+        if stored := read_cached(file):
+            end = 4 + int.from_bytes(stored[:4], "little")
+            handed, saved = recipe.frozen(stored[4:end]) if end > 4 else recipe, stored[end:]
+        else:
+            handed, saved = for_driver(recipe, profile), b""
         info = struct("PipelineCacheCreateInfo", initialDataSize=len(saved), pInitialData=ffi.from_buffer(saved))
         cache = create("PipelineCache", device, info)
         try:
-            pipeline = self.create(recipe, cache=cache)
-            if not saved:
-                write_cached(file, self._contents(cache))
+            pipeline = self.create(handed, cache=cache)
+            if not stored:
+                cut = b"" if handed is recipe else handed.spirv
+                write_cached(file, len(cut).to_bytes(4, "little") + cut + self._contents(cache))
             return pipeline
         finally:
             destroy(device, ("PipelineCache", cache))

@@ -7,9 +7,10 @@ import json
 import pickle
 import subprocess
 import sys
+import time
 from typing import Any
 
-from ncnnpy.vk.pipelines import PipelineSpec
+from ncnnpy.vk.pipelines import PipelineSpec, for_driver
 from tools.drivers.chips import Chip
 from tools.drivers.debian import ROOT
 from tools.drivers.stub_process import Report
@@ -23,14 +24,17 @@ class Compiler:
         pipe = subprocess.PIPE
         self._process = subprocess.Popen([*command, "-c", script], env=environment, stdin=pipe, stdout=pipe)
         self._name, self._fresh = chip.name, fresh
-        self.description, identity, self.target = self._answer()
+        self.description, identity, self._profile, self.target = self._answer()
         self._folder = ROOT / "reports" / f"{chip.name}-{identity}"
         self._folder.mkdir(parents=True, exist_ok=True)
         self._reports: dict[PipelineSpec, Report] = {}
 
     def report(self, recipe: PipelineSpec) -> Report:
         if recipe not in self._reports:
-            self._reports[recipe] = self._compile(recipe)
+            started = time.process_time()
+            handed = for_driver(recipe, self._profile)
+            cutting, report = time.process_time() - started, self._compile(handed)
+            self._reports[recipe] = report._replace(seconds=cutting + report.seconds)
         return self._reports[recipe]
 
     def close(self) -> None:

@@ -52,7 +52,7 @@ def serve(precision: str) -> None:
     [adapter] = adapters()
     backend = GpuBackend(adapter, fastest_precision(adapter) if precision == "auto" else precision)
     description = f"{adapter.name}, {adapter.driver}, {backend.precision}"
-    answers.write(pickle.dumps((description, adapter.identity, backend.target)))
+    answers.write(pickle.dumps((description, adapter.identity, adapter.profile, backend.target)))
     with suppress(EOFError):
         while True:
             answers.write(pickle.dumps(examine(open_context(adapter).pipelines, pickle.load(sys.stdin.buffer))))

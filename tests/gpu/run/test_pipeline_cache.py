@@ -43,6 +43,7 @@ def test_a_damaged_file_is_replaced(damage, run_with_cache, tmp_path):
 def test_a_sound_file_is_used_as_it_is(run_with_cache, tmp_path, monkeypatch):
     run_with_cache(tmp_path)
     monkeypatch.setattr("ncnnpy.vk.pipelines.write_cached", lambda *_: pytest.fail("the cache was not used"))
+    monkeypatch.setattr("ncnnpy.vk.pipelines.for_driver", lambda *_: pytest.fail("a shader was cut down again"))
     run_with_cache(tmp_path)
 
 
