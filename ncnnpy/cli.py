@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import os
 import sys
 import warnings
 from typing import Any
@@ -21,6 +22,9 @@ class _Group(click.Group):
     """Turns errors and warnings into one line each on stderr, with no traceback or source line."""
 
     def __call__(self, *arguments: Any, **named: Any) -> Any:
+        if sys.platform == "win32" and not arguments:
+            # Left to itself, Click expands `~` there, but also a quoted pattern, before a job can search with it.
+            named.setdefault("args", list(map(os.path.expanduser, sys.argv[1:])))
         with process.guarded():
             try:
                 with writing("to stdout"):  # The help and the version are printed outside `invoke`.

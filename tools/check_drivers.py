@@ -15,6 +15,7 @@ from pathlib import Path
 
 from ncnnpy.gpu.compile.schedule import schedule
 from ncnnpy.gpu.ir.dispatch import Dispatch
+from ncnnpy.gpu.kernels.gemm.tile_choice.stepping import step_down
 from ncnnpy.gpu.run.linking import recipes
 from ncnnpy.runtime.backends import PRECISIONS
 from tools.drivers.chips import CHIPS
@@ -28,11 +29,18 @@ _HEADINGS = ("", "PIPELINES", "REGISTERS", "SPILLS", "SCRATCH", "MATRIX", "SECON
 
 
 def check(network: Network, compiler: Compiler, options: argparse.Namespace) -> bool:
-    """Print a row for the network, and one for each pipeline that fails."""
-    plan = schedule(network.optimised(compiler.target), compiler.target)
-    dispatches = {recipe: dispatch for dispatch, recipe in recipes(plan, compiler.target)}
-    reports = [(x, compiler.report(recipe)) for recipe, x in dispatches.items() if options.only in _title(x)]
-    print(row(network.param.stem, [report for _, report in reports]), flush=True)
+    """Print a row for the network, and one for each pipeline that fails. Tiles step down as they do on a device."""
+    graph, steps = network.optimised(compiler.target), 0
+    while True:
+        pairs = recipes(schedule(graph, compiler.target), compiler.target)
+        pairs = [(dispatch, recipe) for dispatch, recipe in pairs if options.only in _title(dispatch)]
+        spilling = [dispatch for dispatch, recipe in pairs if compiler.report(recipe).statistics.overflows]
+        if options.first_choice or not (smaller := step_down(spilling, compiler.target)):
+            break
+        compiler.target, steps = smaller, steps + 1
+    reports = [(dispatch, compiler.report(recipe)) for recipe, dispatch in {r: d for d, r in pairs}.items()]
+    note = f" (planned {1 + steps} times)" * bool(steps)
+    print(row(network.param.stem + note, [report for _, report in reports]), flush=True)
     for dispatch, report in reports:
         if fails(report) or options.pipelines:
             print(row(f"  {_title(dispatch)}", [report]), report.error or "spills" * fails(report))
@@ -69,6 +77,7 @@ def parse(arguments: Sequence[str]) -> argparse.Namespace:
     parser.add_argument("--precision", default="auto", choices=("auto", *PRECISIONS))
     parser.add_argument("--only", default="", metavar="TEXT", help="only pipelines with this in their shader or tile")
     parser.add_argument("--pipelines", action="store_true", help="print a row for every pipeline")
+    parser.add_argument("--first-choice", action="store_true", help="keep a tile that spills, and do not step down")
     parser.add_argument("--raw", action="store_true", help="print all that the driver reports")
     parser.add_argument("--fresh", action="store_true", help="compile again what an earlier run has compiled")
     options = parser.parse_args(arguments)

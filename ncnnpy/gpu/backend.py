@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Collection
+from contextlib import suppress
 from dataclasses import replace
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.compile.expansion import expand
 from ncnnpy.gpu.compile.schedule import schedule
 from ncnnpy.gpu.ir.target import Target
-from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned
+from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned, write_tuned
+from ncnnpy.gpu.kernels.gemm.tile_choice.stepping import step_down
 from ncnnpy.gpu.run.arrays import GpuArray
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked
@@ -38,7 +40,9 @@ class GpuBackend:
         usual = Target(limits, precision != "fp32", fragments, fp16_arithmetic=fp16_arithmetic)
         self.cache = self._context.cache
         self.tuned_path = self.cache / f"tuned-{precision}.json"
-        self.target = replace(usual, tuned=tuple(read_tuned(self.tuned_path, usual).items()))
+        self._stepped_path = self.cache / f"stepped-{precision}.json"
+        tuned, stepped = (tuple(read_tuned(path, usual).items()) for path in (self.tuned_path, self._stepped_path))
+        self.target = replace(usual, tuned=tuned, stepped=stepped)
         self.picture_bytes = min(limits.binding_bytes, _MOST_PICTURE_BYTES)
         self._store = WeightStore(self._context.device, limits.binding_bytes)
 
@@ -49,6 +53,21 @@ class GpuBackend:
         return isinstance(array, GpuArray) and array.lease.device is self._context.device
 
     def compile(self, graph: Graph, on_device: Collection[int] = ()) -> GpuProgram:
+        linked = self._link(graph, on_device)
+        while smaller := step_down(linked.spilling, self.target):
+            self._remember(smaller)
+            del linked  # Its weights may be packed for other tiles, and would keep their pages.
+            linked = self._link(graph, on_device)
+        with allocating(self._context.device, linked.schedule):
+            return GpuProgram(linked, self.checks_overflow)
+
+    def _link(self, graph: Graph, on_device: Collection[int]) -> Linked:
         plan = schedule(graph, self.target, on_device)
         with allocating(self._context.device, plan):
-            return GpuProgram(Linked(plan, self.target, self._context, self._store), self.checks_overflow)
+            return Linked(plan, self.target, self._context, self._store)
+
+    def _remember(self, smaller: Target) -> None:
+        """Other models may have added to the file since it was read. If it cannot be written, that only costs time."""
+        self.target = smaller
+        with suppress(DeviceError):
+            write_tuned(self._stepped_path, read_tuned(self._stepped_path, smaller) | dict(smaller.stepped))

@@ -9,14 +9,14 @@ from typing import Any
 
 from ncnnpy.vk.api import Handle, Struct, call, listing, struct, text, texts, vk
 from ncnnpy.vk.features import FEATURES
-from ncnnpy.vk.profiles import Profile, profile_of
+from ncnnpy.vk.profiles import Fitted, Profile, profile_of
 
 KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "software"}
 """By VkPhysicalDeviceType, best first."""
 
 _USUAL_CORES = {"discrete": 40, "integrated": 8, "virtual": 8, "software": 2}
-_SUBMIT_WORK_OF_A_CORE = {"discrete": 5e9, "integrated": 1e9, "virtual": 1e9, "software": 5e9}
-"""A quarter of a second's operations on a slow GPU of each kind. Software has no watchdog, only Ctrl-C to heed."""
+_SUBMIT_WORK_OF_A_CORE = {"discrete": 2.5e9, "integrated": 5e8, "virtual": 5e8, "software": 2.5e9}
+"""For each second of the watchdog, an eighth of what a slow GPU of that kind does. Software has only Ctrl-C to heed."""
 _PORTABILITY = "VK_KHR_portability_enumeration"
 
 _starting = threading.Lock()
@@ -46,6 +46,7 @@ class Limits:
     """The side of its square fp16 cooperative matrices with fp32 sums, or 0."""
     submit_work: float = 8e9
     """How many operations one submit may have."""
+    fitted: tuple[Fitted, ...] = ()
     # Only users' kernels come near the rest.
     grid: tuple[int, ...] = (65535, 65535, 65535)
     local_size: tuple[int, ...] = (256, 256, 64)
@@ -156,7 +157,8 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         software=kind == "software",
         fp16_storage=fp16_storage,
         matrix_size=_matrix_size(handle) if matrices else 0,
-        submit_work=cores * _SUBMIT_WORK_OF_A_CORE[kind],
+        submit_work=cores * _SUBMIT_WORK_OF_A_CORE[kind] * profile.watchdog_seconds,
+        fitted=profile.families,
         grid=tuple(about.limits.maxComputeWorkGroupCount),
         local_size=tuple(about.limits.maxComputeWorkGroupSize),
         push_bytes=about.limits.maxPushConstantsSize,

@@ -11,6 +11,7 @@ from functools import cache
 from typing import Any, NamedTuple
 
 from ncnnpy.errors import DeviceError
+from ncnnpy.vk.loader import import_vulkan
 
 Handle = Any
 
@@ -36,10 +37,9 @@ class DeviceLostError(DeviceError):
 def vk() -> Any:
     """The `vulkan` module. Importing it takes 40 ms and fails without a loader, so it waits until it is needed."""
     try:
-        import vulkan
+        return import_vulkan()
     except OSError as error:
         raise DeviceError("the Vulkan loader is not installed") from error
-    return vulkan
 
 
 def call(function: str, *args: Any) -> int:

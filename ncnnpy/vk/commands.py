@@ -47,6 +47,7 @@ class Commands:
         self._fences = vk().ffi.new("VkFence[]", [self._create("Fence")])
         self._stamps: tuple[Handle, int] | None = None
         self._earlier_work: list[Struct] = []
+        self._waited = 0.0
         self._begin()
 
     def _begin(self) -> None:
@@ -157,7 +158,7 @@ class Commands:
 
     def wait(self) -> None:
         try:
-            self._device.wait(self._fences)
+            self._waited = self._device.wait(self._fences, self._waited)
         except BaseException:
             _abandoned.add(self)
             raise

@@ -16,7 +16,8 @@ from ncnnpy.vk.api import DeviceLostError, Handle, Struct, array, call, struct, 
 from ncnnpy.vk.features import enabled
 from ncnnpy.vk.statistics import EXTENSION as STATISTICS
 
-_POLL_SECONDS = 0.004
+_POLL_SECONDS = {"discrete": 0.004, "integrated": 0.001, "virtual": 0.001, "software": 0.0}
+"""Polling would starve a software device of its cores, and an integrated one shares its power with the host."""
 _WAIT_SLICE_NS = 100_000_000
 _PATIENCE_SECONDS = 60
 _SOFTWARE_PATIENCE_SECONDS = 600
@@ -75,7 +76,8 @@ class Device:
             extensions.append("VK_KHR_cooperative_matrix")
             features = struct("PhysicalDeviceCooperativeMatrixFeaturesKHR", pNext=features, cooperativeMatrix=1)
             features = struct("PhysicalDeviceVulkan13Features", pNext=features, computeFullSubgroups=1)
-        if STATISTICS in adapter.extensions:
+        self.reports_spills = adapter.profile.heeds_spills and STATISTICS in adapter.extensions
+        if self.reports_spills:
             extensions.append(STATISTICS)
             kind = "PhysicalDevicePipelineExecutablePropertiesFeaturesKHR"
             features = struct(kind, pNext=features, pipelineExecutableInfo=1)
@@ -131,24 +133,26 @@ class Device:
         with self._queue_lock:
             self._call("vkQueueSubmit", self._queue, 1, work.pointer, fences[0])
 
-    def wait(self, fences: Any) -> None:
-        """Polling sees the end 30 microseconds sooner than sleeping.
+    def wait(self, fences: Any, expected: float = 0.0) -> float:
+        """Returns the seconds that it took, which are `expected` when the same work is next waited for.
 
-        But it would starve a software device of its cores, and other threads that use the device of the GIL.
+        Polling sees the end 30 microseconds sooner than sleeping. That is worth a core only for short work, and only
+        if no other thread uses the device and needs the GIL.
         """
         start, previous, self._last_waiter = time.perf_counter(), self._last_waiter, threading.get_ident()
-        if self.adapter.kind != "software" and previous == threading.get_ident():
+        if expected < (longest := _POLL_SECONDS[self.adapter.kind]) and previous == threading.get_ident():
             status, device, fence = vk().lib.vkGetFenceStatus, self.handle, fences[0]
-            while (state := status(device, fence)) > 0 and time.perf_counter() - start < _POLL_SECONDS:
+            while (state := status(device, fence)) > 0 and time.perf_counter() - start < longest:
                 pass
             if state == 0:
-                return
+                return time.perf_counter() - start
         patience = _SOFTWARE_PATIENCE_SECONDS if self.adapter.kind == "software" else _PATIENCE_SECONDS
         # Short waits let Ctrl-C through.
         while self._call("vkWaitForFences", self.handle, 1, fences, 1, _WAIT_SLICE_NS):
             if time.perf_counter() - start > patience:
                 self.lost = True
                 raise DeviceLostError(f"the device has not answered for {patience} seconds")
+        return time.perf_counter() - start
 
     def is_busy(self, fences: Any) -> bool:
         """Whether the work that was submitted with this fence may still be running."""

@@ -13,6 +13,7 @@ from ncnnpy.vk.api import Handle, OutOfMemoryError, call, create, destroy, struc
 from ncnnpy.vk.device import Device
 
 _DEVICE_LOCAL, _HOST_VISIBLE, _HOST_COHERENT, _HOST_CACHED = 1, 2, 4, 8
+_WHOLE_SIZE = 2**64 - 1
 _USAGE = 0x1 | 0x2 | 0x10 | 0x20  # copied from and to, uniform and storage
 
 
@@ -23,6 +24,8 @@ class Memory(Enum):
     HOST = (_HOST_VISIBLE | _HOST_COHERENT, _HOST_CACHED)
     MAPPED_DEVICE = (_HOST_VISIBLE | _HOST_COHERENT, _DEVICE_LOCAL)
     """For the host to write, never to read. Its stores cross the bus at once, so no second copy follows."""
+    RESULTS = (_HOST_VISIBLE, _HOST_CACHED | _HOST_COHERENT)
+    """For the host to read much of. It is cached if at all possible, even if that takes `flush` and `invalidate`."""
 
 
 def release_with(owner: object, device: Device, objects: list[tuple[str, Handle]]) -> None:
@@ -35,14 +38,17 @@ def release_with(owner: object, device: Device, objects: list[tuple[str, Handle]
     weakref.finalize(owner, release).atexit = False
 
 
-def allocate(device: Device, needs: Any, memory: Memory) -> Handle:
-    """Memory of the best type that meets `needs`, a VkMemoryRequirements."""
+def _best_type(device: Device, needs: Any, memory: Memory) -> int:
     must, should = memory.value
     usable = [
         i for i, flags in enumerate(device.memory_types) if needs.memoryTypeBits >> i & 1 and flags & must == must
     ]
-    best = max(usable, key=lambda i: device.memory_types[i] & should)
-    info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=best)
+    return max(usable, key=lambda i: device.memory_types[i] & should)
+
+
+def allocate(device: Device, needs: Any, memory: Memory) -> Handle:
+    """Memory of the best type that meets `needs`, a VkMemoryRequirements."""
+    info = struct("MemoryAllocateInfo", allocationSize=needs.size, memoryTypeIndex=_best_type(device, needs, memory))
     allocation = vk().ffi.new("VkDeviceMemory *")
     try:
         call("vkAllocateMemory", device.handle, info.pointer, vk().ffi.NULL, allocation)
@@ -64,9 +70,12 @@ class Buffer:
         allocation = allocate(device, needs, memory)
         objects.insert(0, ("Memory", allocation))
         call("vkBindBufferMemory", device.handle, self.handle, allocation, 0)
+        flags = device.memory_types[_best_type(device, needs, memory)]
+        self.is_cached, self.is_coherent = bool(flags & _HOST_CACHED), bool(flags & _HOST_COHERENT)
+        self._device, self._allocation = device, allocation
         if memory is not Memory.DEVICE:
             address = ffi.new("void **")
-            call("vkMapMemory", device.handle, allocation, 0, size, 0, address)
+            call("vkMapMemory", device.handle, allocation, 0, _WHOLE_SIZE, 0, address)
             self._address = int(ffi.cast("uintptr_t", address[0]))
 
     @property
@@ -76,3 +85,15 @@ class Buffer:
     def bytes(self) -> Array:
         """A new view of a host buffer, which keeps the buffer alive."""
         return np.asarray(self)
+
+    def flush(self) -> None:
+        """Let the device see what the host wrote. Coherent memory does not need this."""
+        self._synchronise("vkFlushMappedMemoryRanges")
+
+    def invalidate(self) -> None:
+        """Let the host see what the device wrote. Coherent memory does not need this."""
+        self._synchronise("vkInvalidateMappedMemoryRanges")
+
+    def _synchronise(self, function: str) -> None:
+        whole = struct("MappedMemoryRange", memory=self._allocation, size=_WHOLE_SIZE)
+        call(function, self._device.handle, 1, whole.pointer)

@@ -9,12 +9,14 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field, replace
 from pathlib import Path
+from typing import NamedTuple
 
 from ncnnpy.vk.api import Handle, array, call, create, destroy, struct, vk
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import release_with
 from ncnnpy.vk.profiles import Profile
 from ncnnpy.vk.signature import Descriptor, Signature, create_layouts
+from ncnnpy.vk.statistics import CAPTURE_STATISTICS, Statistics, read_statistics
 
 STORAGE_BINDINGS = 8
 """Every pipeline has these storage buffers, then one uniform buffer, and `PUSH_BYTES` of push constants."""
@@ -24,8 +26,8 @@ _BUILT_IN = Signature(
     tuple(enumerate([Descriptor.STORAGE_BUFFER] * STORAGE_BINDINGS + [Descriptor.UNIFORM_BUFFER])), PUSH_BYTES
 )
 _DIGEST_BYTES = 16
-_CUTTING_VERSION = 1
-"""To be raised when cutting/ changes what it makes, since that is cached."""
+_CACHE_VERSION = 2
+"""To be raised when `_Entry` changes, or what cutting/ makes of a shader."""
 _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
 
 
@@ -57,6 +59,23 @@ def for_driver(recipe: PipelineSpec, profile: Profile) -> PipelineSpec:
         return recipe
 
 
+class _Entry(NamedTuple):
+    """What a pipeline's cache file holds."""
+
+    spills: bool
+    spirv: bytes
+    """The shader as it was cut down, or nothing."""
+    driver_data: bytes
+
+    @staticmethod
+    def from_bytes(data: bytes) -> _Entry:
+        end = 5 + int.from_bytes(data[1:5], "little")
+        return _Entry(bool(data[0]), data[5:end], data[end:])
+
+    def to_bytes(self) -> bytes:
+        return bytes([self.spills]) + len(self.spirv).to_bytes(4, "little") + self.spirv + self.driver_data
+
+
 class Pipelines:
     """The pipelines of one device. Each has a cache file of its own, so a process reads only what it uses."""
 
@@ -64,6 +83,8 @@ class Pipelines:
         self.device = device
         self._folder = folder
         self._made: dict[PipelineSpec, Handle] = {}
+        self.spilling: set[PipelineSpec] = set()
+        """Those made so far that the driver says keep some of their values in memory."""
         self._lock = threading.Lock()
         self._objects: list[tuple[str, Handle]] = []
         release_with(self, device, self._objects)
@@ -93,21 +114,21 @@ class Pipelines:
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle
         profile = self.device.adapter.profile
-        key = recipe, profile.cuts_shaders, profile.unrolls, _CUTTING_VERSION
+        key = recipe, profile.cuts_shaders, profile.unrolls, _CACHE_VERSION
         file = self._folder / _digest(recipe.spirv + repr(key).encode()).hex()
-        # A file has the length of the cut-down shader, that shader, and the driver's own data.
-        if stored := read_cached(file):
-            end = 4 + int.from_bytes(stored[:4], "little")
-            handed, saved = recipe.frozen(stored[4:end]) if end > 4 else recipe, stored[end:]
-        else:
-            handed, saved = for_driver(recipe, profile), b""
+        entry = _Entry.from_bytes(stored) if (stored := read_cached(file)) else None
+        handed = for_driver(recipe, profile) if not entry else recipe.frozen(entry.spirv) if entry.spirv else recipe
+        saved = entry.driver_data if entry else b""
         info = struct("PipelineCacheCreateInfo", initialDataSize=len(saved), pInitialData=ffi.from_buffer(saved))
         cache = create("PipelineCache", device, info)
         try:
-            pipeline = self.create(handed, cache=cache)
-            if not stored:
-                cut = b"" if handed is recipe else handed.spirv
-                write_cached(file, len(cut).to_bytes(4, "little") + cut + self._contents(cache))
+            pipeline = self.create(handed, CAPTURE_STATISTICS * self.device.reports_spills, cache)
+            if not entry:
+                spills = self.device.reports_spills and Statistics.of(read_statistics(device, pipeline)).overflows
+                entry = _Entry(spills, b"" if handed is recipe else handed.spirv, self._contents(cache))
+                write_cached(file, entry.to_bytes())
+            if entry.spills:
+                self.spilling.add(recipe)
             return pipeline
         finally:
             destroy(device, ("PipelineCache", cache))

@@ -5,13 +5,35 @@ from __future__ import annotations
 import re
 from typing import NamedTuple
 
+TileTable = tuple[tuple[int, int, int, int, int, int], ...]
+
+
+class Fitted(NamedTuple):
+    """A family of product kernels on one kind of GPU. `python -m tools.fit_profile` prints these."""
+
+    family: str
+    tiles: TileTable
+    """They compete with the family's own."""
+    cost: tuple[float, tuple[float, ...], tuple[float, ...]] | None = None
+    """In place of the family's own `Cost`, which is an H100's."""
+
+
+# For large maps, where the families' own tiles need too many registers. They were compiled, but never timed.
+_DIRECT_TILES = (Fitted("tiled", ((2, 1, 16, 8, 1, 0), (2, 1, 32, 4, 1, 0))),)
+_SMALL_TILES = (Fitted("staged", ((4, 1, 16, 8, 1, 1), (2, 1, 16, 8, 1, 2), (2, 1, 16, 8, 1, 1))),)
+
 
 class Profile(NamedTuple):
     """The defaults are careful ones, for a GPU of which nothing is known."""
 
     name: str = "unknown"
-    registers: int = 64
-    """A tile is tried only if its estimate for one thread is lower."""
+    registers: int = 80
+    """A tile is tried only if its family's estimate for one thread is lower."""
+    families: tuple[Fitted, ...] = _SMALL_TILES
+    heeds_spills: bool = True
+    """Whether a tile gives way to a smaller one if the driver reports that it spills."""
+    watchdog_seconds: float = 0.5
+    """How long one submit may take before the system resets the GPU."""
     cuts_shaders: bool = True
     """Whether the driver gets shaders that are already cut down to their case (cutting/)."""
     unrolls: bool = False
@@ -21,18 +43,23 @@ class Profile(NamedTuple):
 _AMD, _APPLE, _ARM, _BROADCOM, _INTEL, _NVIDIA, _QUALCOMM = 0x1002, 0x106B, 0x13B5, 0x14E4, 0x8086, 0x10DE, 0x5143
 _MESA, _GOOGLE = 0x10005, 0x1AE0
 
+_APPLE_M = Profile("apple", 128, ())
+_SOFTWARE = Profile("software", 128, (), heeds_spills=False, watchdog_seconds=2)
+
 PROFILES = (
-    # NVIDIA's driver compiles in many threads at once, which cutting in Python would only hold up.
-    (_NVIDIA, "", Profile("nvidia", registers=250, cuts_shaders=False)),
-    (_AMD, "", Profile("amd", registers=250)),
-    (_INTEL, "", Profile("intel", registers=128)),
-    (_APPLE, "", Profile("apple", registers=128)),
-    (_MESA, "Apple", Profile("apple", registers=128)),
-    (_QUALCOMM, "", Profile("adreno", registers=128)),
-    (_ARM, "", Profile("mali", registers=128)),
-    (_BROADCOM, "", Profile("videocore", registers=128, unrolls=True)),
-    (_MESA, "llvmpipe", Profile("software", registers=128)),
-    (_GOOGLE, "SwiftShader", Profile("software", registers=128)),
+    # Mesa's driver for NVIDIA's GPUs is named NVK. The maker's own compiles in many threads at once, which cutting
+    # in Python would hold up, and the families' tiles were timed on it.
+    (_NVIDIA, "NVK", Profile("nvidia-mesa", 250, (), watchdog_seconds=2)),
+    (_NVIDIA, "", Profile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2, cuts_shaders=False)),
+    (_AMD, "", Profile("amd", 250, (), watchdog_seconds=2)),
+    (_INTEL, "", Profile("intel", 90, ())),
+    (_APPLE, "", _APPLE_M),
+    (_MESA, "Apple", _APPLE_M),
+    (_QUALCOMM, r"Adreno\D*([78]\d\d|X\d)", Profile("adreno-7", 128, ())),
+    (_ARM, "", Profile("mali", 80)),
+    (_BROADCOM, "", Profile("videocore", 64, _DIRECT_TILES, unrolls=True)),
+    (_MESA, "llvmpipe", _SOFTWARE),
+    (_GOOGLE, "SwiftShader", _SOFTWARE),
 )
 """Each has the maker's id, and a pattern to find in the device's name. The first that fits is taken."""
 

@@ -60,16 +60,23 @@ class RecyclingDriver(Driver):
 
     def __init__(self, monkeypatch):
         super().__init__(monkeypatch)
-        self._made = {}
+        self._made, self._shaders = {}, {}
 
     def forward(self, name, function, arguments):
         if name in ("vkDestroyDevice", "vkDestroyPipeline"):
             return None
+        if name == "vkCreateShaderModule":
+            result, info = function(*arguments), arguments[1]
+            self._shaders[arguments[-1][0]] = bytes(api.vk().ffi.buffer(info.pCode, info.codeSize))
+            return result
         if name == "vkCreateDevice":
             key = name
         elif name == "vkCreateComputePipelines":
             constants = arguments[3].stage.pSpecializationInfo
-            key = bytes(api.vk().ffi.buffer(constants.pData, constants.dataSize))
+            key = (
+                self._shaders[arguments[3].stage.module],
+                bytes(api.vk().ffi.buffer(constants.pData, constants.dataSize)),
+            )
         else:
             return function(*arguments)
         if key not in self._made:

@@ -22,6 +22,8 @@ class Target:
     """Tiles that were timed on this device, and beat the cost model's choice."""
     fp16_arithmetic: bool = False
     """Whether users' kernels compute in 16 bits, unless they say otherwise."""
+    stepped: tuple[tuple[Problem, Tile], ...] = ()
+    """Tiles that stand in for the cost model's choice, because that spills on this device."""
 
     def element(self, dtype: DType) -> Element:
         if dtype is DType.BYTE:

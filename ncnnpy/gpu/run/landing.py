@@ -22,8 +22,11 @@ class Landing:
         self._linked = linked
         self._layouts = [x for x in linked.schedule.outputs if x.storage.place is Place.DOWNLOAD]
         self.pages = [
-            Buffer(linked.context.device, size, Memory.HOST) for size in linked.schedule.pages[Place.DOWNLOAD]
+            Buffer(linked.context.device, size, Memory.RESULTS) for size in linked.schedule.pages[Place.DOWNLOAD]
         ]
+        self.is_cached = all(page.is_cached for page in self.pages)
+        """If not, each read crosses the bus, so the caller is better off with a copy."""
+        self._incoherent = [page for page in self.pages if not page.is_coherent]
         self._outputs = self._views([page.bytes() for page in self.pages])
         self._loans: list[weakref.ref[Array]] = []
         self._witness = self._word_written_last() if self.pages else None
@@ -43,7 +46,11 @@ class Landing:
             commands.run()
             return
         self._witness[0] = self._mark
+        for page in self._incoherent:
+            page.flush()
         commands.run()
+        for page in self._incoherent:
+            page.invalidate()
         if self._witness[0] == self._mark:
             self._linked.context.device.lost = True
             raise DeviceLostError("the device reported a run as done that wrote no results")

@@ -59,6 +59,12 @@ class Linked:
     def weight_bytes(self) -> int:
         return sum({place: storage.size for storage, place in self._weights.items()}.values())
 
+    @property
+    def spilling(self) -> list[Dispatch]:
+        """Those for which the driver ran out of registers, as far as it tells."""
+        spilling = self.context.pipelines.spilling
+        return [step.dispatch for step in self.steps if step.recipe in spilling] if spilling else []
+
     def launches(self, pages: Mapping[Place, Sequence[Buffer]], flag: Buffer) -> list[Launch | UserLaunch]:
         buffers = {storage: pages[storage.place][address.page] for storage, address in self.schedule.addresses.items()}
         buffers |= {storage: place.buffer for storage, place in self._weights.items()}

@@ -70,7 +70,7 @@ class Slot:
             i: Pool(device, x.storage.size) for i, x in enumerate(schedule.outputs) if x.storage.place is Place.EXTERNAL
         }
         self._landings = [Landing(linked)]
-        self._lends = sum(schedule.pages[Place.DOWNLOAD]) >= _LEND_FROM_BYTES
+        self._lends = sum(schedule.pages[Place.DOWNLOAD]) >= _LEND_FROM_BYTES and self._landings[0].is_cached
         self._recordings: dict[tuple[object, ...], Recording] = {}
         if not schedule.pages[Place.EXTERNAL]:
             self._recording(self._landings[0], [])

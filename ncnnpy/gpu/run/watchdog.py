@@ -1,4 +1,4 @@
-"""Cutting a run into submits that end well before a desktop's watchdog, at about 2 s, would reset the GPU.
+"""Cutting a run into submits that end well before the system's watchdog would reset the GPU, after 0.5 to 2 s.
 
 Work is counted in operations, and `Limits.submit_work` is how many one submit may have. A usual run has one submit.
 """

@@ -1,4 +1,4 @@
-"""The file of the tiles that beat the cost model's choice on one device, in one precision."""
+"""The files of the tiles that stand in for the cost model's choice on one device, in one precision."""
 
 from __future__ import annotations
 

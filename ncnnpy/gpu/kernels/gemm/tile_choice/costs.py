@@ -2,7 +2,8 @@
 
 A dispatch takes as long as one worker's chain of dependent steps, or as long as a core needs for all its workers,
 whichever is longer. Both are sums of counts (loads, products, cells to add up and store) times a family's `Cost`,
-which was fitted to a sweep of tiles and shapes on an H100. Only the order of the results matters.
+which was fitted to a sweep of tiles and shapes on an H100, unless the device's profile has its own.
+Only the order of the results matters.
 """
 
 from __future__ import annotations
@@ -14,7 +15,7 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.family import Family
+from ncnnpy.gpu.kernels.gemm.family import Cost, Family
 
 CORE_REGISTERS, _CORE_THREADS = 65536, 2048
 
@@ -22,18 +23,18 @@ CORE_REGISTERS, _CORE_THREADS = 65536, 2048
 class CostModel:
     """Some tiles of one family on one device. They are kept as arrays, so that all are estimated at once."""
 
-    def __init__(self, family: Family, tiles: Sequence[Tile], target: Target) -> None:
+    def __init__(self, family: Family, tiles: Sequence[Tile], target: Target, cost: Cost) -> None:
         def row(t: Tile) -> tuple[int, ...]:
             g = family.workgroup(t, target)
             fit = family.round_cells(t, g, target.limits.shared_bytes)
             return t.m, t.n, t.workers_k, max(t.stages, 1), g.threads, g.rows, g.columns, g.cells, g.registers, fit
 
         self.tiles = tiles
-        self._family, self._target = family, target
+        self._family, self._target, self._cost = family, target, cost
         self._table = np.array([row(tile) for tile in tiles], float).reshape(-1, 10).T
 
     def nanoseconds(self, problem: Problem) -> Array:
-        cost = self._family.cost
+        cost = self._cost
         chain, load = self.counts(self._family.costed(problem))
         return np.asarray(cost.launch + np.hypot(np.dot(cost.chain, chain), np.dot(cost.load, load)))
 

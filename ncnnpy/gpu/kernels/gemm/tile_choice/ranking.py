@@ -7,13 +7,14 @@ from functools import lru_cache
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.gemm.families import families_for
-from ncnnpy.gpu.kernels.gemm.family import Family
+from ncnnpy.gpu.kernels.gemm.family import Cost, Family
 from ncnnpy.gpu.kernels.gemm.tile_choice.costs import CORE_REGISTERS, CostModel
+from ncnnpy.vk.profiles import Fitted
 
 
 @lru_cache(maxsize=4096)
 def choose_tile(problem: Problem, target: Target) -> Tile:
-    return dict(target.tuned).get(problem) or candidates(problem, target)[0]
+    return dict(target.stepped + target.tuned).get(problem) or candidates(problem, target)[0]
 
 
 def candidates(problem: Problem, target: Target) -> list[Tile]:
@@ -27,11 +28,13 @@ def candidates(problem: Problem, target: Target) -> list[Tile]:
 
 @lru_cache
 def _cost_model(family: Family, target: Target) -> CostModel:
-    tiles = [Tile(family.name, *numbers) for numbers in family.tiles]
-    return CostModel(family, [tile for tile in tiles if _suits(family, tile, target)], target)
+    fitted = next((x for x in target.limits.fitted if x.family == family.name), Fitted(family.name, ()))
+    tiles = [Tile(family.name, *numbers) for numbers in dict.fromkeys(family.tiles + fitted.tiles)]
+    cost = Cost(*fitted.cost) if fitted.cost else family.cost
+    return CostModel(family, [tile for tile in tiles if suits(family, tile, target)], target, cost)
 
 
-def _suits(family: Family, tile: Tile, target: Target) -> bool:
+def suits(family: Family, tile: Tile, target: Target) -> bool:
     group, limits = family.workgroup(tile, target), target.limits
     # Threads that wait for each other only slow a CPU down.
     if limits.software and (tile.workers_k > 1 or group.staging_bytes or tile.m * tile.n > family.software_units):
