@@ -29,6 +29,7 @@ TIDY = [
 VARIANTS = {
     "fp32": [],
     "fp16": ["-DFP16"],
+    "packed": ["-DFP16", "-DPACKED"],
     # A software driver turns each matrix product into pages of code, and takes minutes over unrolled loops of them.
     "rolled": ["-DFP16", "-Dunroll=dont_unroll"],
 }
@@ -47,10 +48,12 @@ def manifest() -> dict[str, str]:
 
 
 def build(source: Path) -> list[Path]:
-    matrices = '"matrices.glsl"' in source.read_text()
+    text = source.read_text()
+    matrices = '"matrices.glsl"' in text or "coopmat<" in text
+    variants = ["fp16", "rolled"] if matrices else ["fp32", "fp16", *["packed"] * ("addProduct(" in text)]
     environment = "vulkan1.2" if matrices else "vulkan1.1"
     targets = []
-    for variant in ["fp16", "rolled"] if matrices else ["fp32", "fp16"]:
+    for variant in variants:
         target = SPIRV / f"{source.stem}.{variant}.spv"
         # Without -O: the optimiser would inline every case of the epilogue before the driver has chosen among them.
         flags = [f"--target-env={environment}", *VARIANTS[variant], "-Werror"]

@@ -12,6 +12,7 @@ from ncnnpy.gpu.compile.schedule import schedule
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned, write_tuned
 from ncnnpy.gpu.kernels.gemm.tile_choice.stepping import step_down
+from ncnnpy.gpu.kernels.optional import switched_off
 from ncnnpy.gpu.run.arrays import GpuArray
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked
@@ -34,10 +35,18 @@ class GpuBackend:
         self.checks_overflow = True
         """Off, a run gives its results even if fp16 overflowed, which shows where that happened."""
         self._context = open_context(adapter)
+        without = switched_off() | (frozenset() if matrices else {"matrix", "matrix-staged"})
+        shape = limits.matrix_shape if precision == "fp16" else None
         with self._context.device.in_use():
-            fragments = self._context.fragments if matrices and precision == "fp16" and limits.matrix_size else None
-        fp16_arithmetic = precision == "fp16" and "shaderFloat16" in limits.features
-        usual = Target(limits, precision != "fp32", fragments, fp16_arithmetic=fp16_arithmetic)
+            fragments = self._context.fragments if shape and "matrix" not in without else None
+        usual = Target(
+            limits,
+            precision != "fp32",
+            fragments,
+            fp16_arithmetic=precision == "fp16" and "shaderFloat16" in limits.features,
+            matrix_shape=None if "matrix-staged" in without else shape,
+            without=without,
+        )
         self.cache = self._context.cache
         self.tuned_path = self.cache / f"tuned-{precision}.json"
         self._stepped_path = self.cache / f"stepped-{precision}.json"

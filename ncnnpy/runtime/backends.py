@@ -100,7 +100,7 @@ def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
     while not passes_self_test(backend):
         wrong = f"{adapter.name} ({adapter.driver}) gave wrong answers in a self-test of"
         again = f"Update the driver, or delete {verdict_file(backend)} to test again"
-        if backend.target.fragments:
+        if backend.target.uses_matrices:
             warnings.warn(f"{wrong} its matrix units, which are switched off. {again}", RuntimeWarning, stacklevel=3)
             backend = GpuBackend(adapter, backend.precision, matrices=False)
         elif backend.target.fp16 and precision == "auto":
@@ -116,7 +116,7 @@ def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
 
 def _describe(adapter: Adapter) -> DeviceInfo:
     precisions = PRECISIONS if adapter.limits.fp16_storage else PRECISIONS[:1]
-    matrices = bool(adapter.limits.matrix_size)
+    matrices = bool(adapter.limits.matrix_shape)
     return DeviceInfo(
         f"vulkan:{adapter.index}",
         adapter.name,

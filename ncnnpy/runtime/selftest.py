@@ -39,7 +39,7 @@ def passes_self_test(backend: GpuBackend) -> bool:
 
 
 def verdict_file(backend: GpuBackend) -> Path:
-    features = "matrices" if backend.target.fragments else "fp16" if backend.target.fp16 else "fp32"
+    features = "matrices" if backend.target.uses_matrices else "fp16" if backend.target.fp16 else "fp32"
     return backend.cache / "self-test" / f"{features}-{shaders_digest()[:16]}"
 
 

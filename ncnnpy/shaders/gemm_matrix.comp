@@ -13,14 +13,7 @@
 #include "gemm.glsl"
 
 SETTING(STAGES, 18)
-SETTING(SKIPPED, 19)  // channels before the first, when the picture's first channel is not aligned
-SETTING(MASKED, 20)   // whether some loaded channels are not the picture's
-SETTING(RECIPROCAL, 21)  // 2^31 / the vectors of a pixel, rounded up
 SETTING(SEPARABLE, 22)  // whether the window belongs to a depthwise convolution that comes first
-
-layout(binding = 1) restrict readonly buffer Picture { uvec4 picture[]; };
-layout(binding = 2) restrict readonly buffer Weights { uvec4 weights[]; };
-layout(binding = 6) restrict readonly buffer Gate { uvec4 gate[]; };
 
 const bool SCALED = GATED && SEPARABLE == 0;
 const int TAPS = SEPARABLE != 0 ? 1 : KERNEL_W * KERNEL_H;
@@ -29,6 +22,7 @@ const int DEEP = 8 / HELD;  // matrices along the depth of a step
 const int WIDE = 4 / HELD;  // matrices across a block
 const int CELLS = ROWS * TILE_N, OWNERS = WORKERS_M * WORKERS_N * LANES;
 #include "gemm_tile.glsl"
+#include "gemm_vectors.glsl"
 
 int firstRow, firstColumn, lane;
 int blocks[TILE_N];  // where this lane's weights start
@@ -41,27 +35,16 @@ ivec2 cellAt(int index) {
     return ivec2(firstRow + index / TILE_N * (LANES / ROW_LANES), firstColumn + index % TILE_N * 4 * ROW_LANES);
 }
 
-int pixelVectors() { return param(SKIPPED) + param(CHANNELS) + 7 >> 3; }
 int stepCount() { return ceilDiv(TAPS * pixelVectors(), ROW_LANES); }
 
 // The tap and the vector within a pixel that this lane takes in a step.
-ivec2 depthOf(int step) {
-    uint vector = uint(step * ROW_LANES + lane % ROW_LANES), tap = 0u, low;
-    if (TAPS > 1) umulExtended(2u * vector, uint(param(RECIPROCAL)), tap, low);
-    return ivec2(tap, int(vector) - int(tap) * pixelVectors());
-}
-
-// A neighbour's channels may hold NaN, which a weight of 0 would not cancel.
-uvec4 channelMask(int step) {
-    uvec4 even = uvec4(8 * depthOf(step).y - param(SKIPPED) + ivec4(0, 2, 4, 6)), count = uvec4(param(CHANNELS));
-    return uvec4(lessThan(even, count)) * 0xFFFFu | uvec4(lessThan(even + 1u, count)) * 0xFFFF0000u;
-}
+ivec2 depthOf(int step) { return depthAt(step * ROW_LANES + lane % ROW_LANES); }
 
 #include "separable.glsl"
 
 void loadRows(int stage, ivec2 depth) {
-    bool real = TAPS > 1 ? depth.x < TAPS : depth.y < pixelVectors();
-    ivec2 offset = tapOffset(int(uint(depth.x) % uint(KERNEL_W)), int(uint(depth.x) / uint(KERNEL_W)));
+    bool real = isReal(depth);
+    ivec2 offset = tapOffset(depth.x);
     int shift = (addressOffset(offset) >> 3) + depth.y;
     [[unroll]] for (int i = 0; i < ROWS; i++) {
         uvec4 bits = uvec4(0);
@@ -85,7 +68,7 @@ void loadStep(int stage, int step) {
 // A depthwise window has many loads in flight by itself, so it takes one stage and loads nothing ahead.
 void filterStep(int step) {
     loadWeights(0, step);
-    filterRows(0, min(depthOf(step).y, pixelVectors() - 1), channelMask(step));
+    filterRows(0, min(depthOf(step).y, pixelVectors() - 1), channelMask(depthOf(step)));
 }
 
 void multiply(int stage, int index, uvec4 mask) {
@@ -103,7 +86,7 @@ void multiply(int stage, int index, uvec4 mask) {
 }
 
 void multiplyStep(int stage, int step) {
-    uvec4 mask = MASKED != 0 ? channelMask(step) : uvec4(~0u);
+    uvec4 mask = MASKED != 0 ? channelMask(depthOf(step)) : uvec4(~0u);
     [[unroll]] for (int index = 0; index < TILE_M * TILE_N * WIDE * DEEP; index++) multiply(stage, index, mask);
 }
 
@@ -139,8 +122,6 @@ void main() {
         [[unroll]] for (int j = 0; j < TILE_N * WIDE; j++)
             [[unroll]] for (int e = 0; e < 8; e++)
                 sums[(i * LANE_ROWS + rowOf(e)) * TILE_N + j / WIDE][j % WIDE * HELD + columnOf(e)] = products[i * TILE_N * WIDE + j][e];
-    // A gated value that overflowed fp16 was never stored, but has left its mark on the sums.
-    [[unroll]] for (int i = 0; i < (SCALED ? CELLS : 0); i++)
-        if (floatBitsToUint(sums[i].x) << 1 >= 0xFF000000u) overflowed = 1u;
+    [[unroll]] for (int i = 0; i < (SCALED ? CELLS : 0); i++) noticeOverflow(sums[i].x);
     finishTile(part, worker * LANES + lane);
 }

@@ -11,33 +11,35 @@ SETTING(PART_DEEP, 18)  // the vectors of a step that each worker along the dept
 const int THREADS = OWNERS * WORKERS_K;
 const int VECTORS_DEEP = PART_DEEP * WORKERS_K;
 const int ROWS = TILE_M * WORKERS_M, COLUMNS = TILE_N * WORKERS_N;
-const int PITCH = ROWS + (VECTORS_DEEP < 8 ? 8 / VECTORS_DEEP : 1);  // spreads the stores over the banks
+const int PITCH = ROWS + (VECTORS_DEEP < 8 * BUNDLED ? 8 * BUNDLED / VECTORS_DEEP : 1);  // spreads the stores over the banks
+const int BUNDLES = 4 / BUNDLED * VECTORS_DEEP * COLUMNS;
 const int PICTURE_LOADS = (ROWS * VECTORS_DEEP + THREADS - 1) / THREADS;
-const int WEIGHT_LOADS = (4 * VECTORS_DEEP * COLUMNS + THREADS - 1) / THREADS;
+const int WEIGHT_LOADS = (BUNDLES + THREADS - 1) / THREADS;
 
-shared vec4 pictureTile[VECTORS_DEEP * PITCH];
-shared vec4 weightTile[4 * VECTORS_DEEP * COLUMNS];
+shared Factors pictureTile[VECTORS_DEEP * PITCH];
+shared Bundle weightTile[BUNDLES];
 
 Row rows[PICTURE_LOADS];
-vec4 nextPicture[PICTURE_LOADS], nextWeights[WEIGHT_LOADS];
+Factors nextPicture[PICTURE_LOADS];
+Bundle nextWeights[WEIGHT_LOADS];
 
 // What a thread's i-th load fetches. If there are more threads than vectors, some do the same work twice.
 ivec2 pictureSlot(int i) {
     uint self = gl_LocalInvocationID.x;
     return ivec2((self / uint(VECTORS_DEEP) + uint(i * THREADS / VECTORS_DEEP)) % uint(ROWS), self % uint(VECTORS_DEEP));
 }
-int weightSlot(int i) { return int((gl_LocalInvocationID.x % uint(THREADS) + uint(i * THREADS)) % uint(4 * VECTORS_DEEP * COLUMNS)); }
+int weightSlot(int i) { return int((gl_LocalInvocationID.x % uint(THREADS) + uint(i * THREADS)) % uint(BUNDLES)); }
 
 void loadStep(int tap, int first) {
     ivec2 offset = tapOffset(tap % KERNEL_W, tap / KERNEL_W);
     [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) {
         int channel = first + 4 * pictureSlot(i).y;
-        nextPicture[i] = vec4(0);
+        nextPicture[i] = Factors(0);
         if (channel < param(CHANNELS) && inside(rows[i].corner + offset)) nextPicture[i] = loadPicture(rows[i], offset, channel);
     }
     [[unroll]] for (int i = 0; i < WEIGHT_LOADS; i++) {
-        int channel = min(first + weightSlot(i) / COLUMNS, param(CHANNELS) - 1);
-        nextWeights[i] = loadWeights(tap, channel, groupColumn() + 4 * (weightSlot(i) % COLUMNS));
+        int bundle = min(bundleOf(first) + weightSlot(i) / COLUMNS, lastBundle());
+        nextWeights[i] = loadWeights(tap, bundle, groupColumn() + 4 * (weightSlot(i) % COLUMNS));
     }
 }
 
@@ -49,7 +51,7 @@ void main() {
 
     [[dont_unroll]] while (tap < KERNEL_W * KERNEL_H) {
         barrier();
-        [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) pictureTile[pictureSlot(i).y * PITCH + pictureSlot(i).x] = nextPicture[i];
+        [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) pictureTile[stagedAt(pictureSlot(i).y, pictureSlot(i).x, PITCH)] = nextPicture[i];
         [[unroll]] for (int i = 0; i < WEIGHT_LOADS; i++) weightTile[weightSlot(i)] = nextWeights[i];
         barrier();
         first += 4 * VECTORS_DEEP;
@@ -59,17 +61,18 @@ void main() {
         }
         loadStep(min(tap, KERNEL_W * KERNEL_H - 1), first);
 
+        beginStep();
         [[unroll]] for (int v = 0; v < PART_DEEP; v++) {
-            int vector = part * PART_DEEP + v;
-            vec4 values[TILE_M];
-            [[unroll]] for (int i = 0; i < TILE_M; i++) values[i] = pictureTile[vector * PITCH + i * WORKERS_M + owner / WORKERS_N];
-            [[unroll]] for (int k = 0; k < 4; k++) {
+            Factors values[TILE_M];
+            [[unroll]] for (int i = 0; i < TILE_M; i++) values[i] = pictureTile[part * PART_DEEP * PITCH + stagedAt(v, i * WORKERS_M + owner / WORKERS_N, PITCH)];
+            [[unroll]] for (int k = 0; k < 4 / BUNDLED; k++) {
                 [[unroll]] for (int j = 0; j < TILE_N; j++) {
-                    vec4 weight = weightTile[(4 * vector + k) * COLUMNS + j * WORKERS_N + owner % WORKERS_N];
-                    [[unroll]] for (int i = 0; i < TILE_M; i++) running[i * TILE_N + j] += values[i][k] * weight;
+                    Bundle weights = weightTile[((part * PART_DEEP + v) * (4 / BUNDLED) + k) * COLUMNS + j * WORKERS_N + owner % WORKERS_N];
+                    [[unroll]] for (int i = 0; i < TILE_M; i++) addProduct(i * TILE_N + j, values[i], k, weights);
                 }
             }
         }
+        endStep();
     }
     endSums();
     finishTile(part, owner);

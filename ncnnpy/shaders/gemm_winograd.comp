@@ -16,10 +16,11 @@ const int ROWS = TILE_M * WORKERS_M, PITCH = ROWS + 1;  // the odd pitch spreads
 const int LINES = 4 * VECTORS_DEEP;  // of one patch in one step
 const int LOADS = (ROWS * LINES + THREADS - 1) / THREADS;
 
-shared vec4 pictureTile[4 * LINES * PITCH];
+shared Factors pictureTile[4 * LINES * PITCH];
 
 Row rows[LOADS];
-vec4 nextPicture[LOADS][2][4], weights[4][TILE_N];
+Factors nextPicture[LOADS][2][4];
+Bundle weights[4][TILE_N];
 
 // The row of a thread's i-th load. If there are more threads than lines, some do the same work twice.
 int loadedRow(int i) { return int((gl_LocalInvocationID.x + uint(i * THREADS)) / uint(LINES) % uint(ROWS)); }
@@ -34,16 +35,16 @@ void loadStep(int first) {
         [[unroll]] for (int tap = 0; tap < 8; tap++) {
             ivec2 offset = ivec2(tap % 4, sources[tap / 4]);
             bool real = channel < param(CHANNELS) && inside(rows[i].corner + offset);
-            nextPicture[i][tap / 4][tap % 4] = real ? loadPicture(rows[i], offset, channel) : vec4(0);
+            nextPicture[i][tap / 4][tap % 4] = real ? loadPicture(rows[i], offset, channel) : Factors(0);
         }
     }
 }
 
 void stageStep() {
     [[unroll]] for (int i = 0; i < LOADS; i++) {
-        vec4 d[4];
-        [[unroll]] for (int x = 0; x < 4; x++) d[x] = nextPicture[i][0][x] + (loadedLine() == 1 ? 1.0 : -1.0) * nextPicture[i][1][x];
-        int slot = (loadedLine() * VECTORS_DEEP + loadedVector()) * PITCH + loadedRow(i);
+        Factors d[4];
+        [[unroll]] for (int x = 0; x < 4; x++) d[x] = nextPicture[i][0][x] + Factor(loadedLine() == 1 ? 1.0 : -1.0) * nextPicture[i][1][x];
+        int slot = stagedAt(loadedLine() * VECTORS_DEEP + loadedVector(), loadedRow(i), PITCH);
         pictureTile[slot] = d[0] - d[2];
         pictureTile[slot + LINES * PITCH] = d[1] + d[2];
         pictureTile[slot + 2 * LINES * PITCH] = d[2] - d[1];
@@ -52,8 +53,8 @@ void stageStep() {
 }
 
 // No other worker needs this one's weights, so they go straight to registers, each asked for as its last is spent.
-void loadChannel(int k, int channel) {
-    [[unroll]] for (int j = 0; j < TILE_N; j++) weights[k][j] = loadWeights(part, min(channel, param(CHANNELS) - 1), cellAt(j).y);
+void loadBundle(int slot, int bundle) {
+    [[unroll]] for (int j = 0; j < TILE_N; j++) weights[slot][j] = loadWeights(part, min(bundle, lastBundle()), cellAt(j).y);
 }
 
 // A' is (1, 1, 1, 0) for the first pixel of two and (0, 1, -1, -1) for the second.
@@ -83,7 +84,7 @@ void main() {
     begin();
     [[unroll]] for (int i = 0; i < LOADS; i++) rows[i] = rowAt(groupRow() + loadedRow(i));
     loadStep(0);
-    [[unroll]] for (int k = 0; k < 4; k++) loadChannel(k, k);
+    [[unroll]] for (int k = 0; k < 4; k++) loadBundle(k, k);
 
     [[dont_unroll]] for (int first = 0; first < param(CHANNELS); first += 4 * VECTORS_DEEP) {
         barrier();
@@ -91,14 +92,17 @@ void main() {
         barrier();
         loadStep(first + 4 * VECTORS_DEEP);
 
+        beginStep();
         [[unroll]] for (int v = 0; v < VECTORS_DEEP; v++) {
-            vec4 values[TILE_M];
-            [[unroll]] for (int i = 0; i < TILE_M; i++) values[i] = pictureTile[(part * VECTORS_DEEP + v) * PITCH + i * WORKERS_M + owner / WORKERS_N];
-            [[unroll]] for (int k = 0; k < 4; k++) {
-                [[unroll]] for (int i = 0; i < CELLS; i++) running[i] += values[i / TILE_N][k] * weights[k][i % TILE_N];
-                loadChannel(k, first + 4 * (v + 1) + k);
+            Factors values[TILE_M];
+            [[unroll]] for (int i = 0; i < TILE_M; i++) values[i] = pictureTile[part * VECTORS_DEEP * PITCH + stagedAt(v, i * WORKERS_M + owner / WORKERS_N, PITCH)];
+            [[unroll]] for (int k = 0; k < 4 / BUNDLED; k++) {
+                int slot = BUNDLED == 1 ? k : 2 * (v & 1) + k;
+                [[unroll]] for (int i = 0; i < CELLS; i++) addProduct(i, values[i / TILE_N], k, weights[slot][i % TILE_N]);
+                loadBundle(slot, bundleOf(first) + 4 / BUNDLED * (v + BUNDLED) + k);
             }
         }
+        endStep();
     }
     endSums();
     finishPatches();

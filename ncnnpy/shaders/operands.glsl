@@ -11,6 +11,10 @@
 #define IF_FP16(code)
 #endif
 
+#ifdef PACKED
+#extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#endif
+
 #include "params.glsl"
 
 const int ABSENT = 0, FLOAT32 = 1, FLOAT16 = 2, BYTES = 3;  // format & 3
@@ -95,6 +99,11 @@ void store(int i, vec4 value, int count) {
         [[unroll]] for (int lane = 0; lane < 4; lane++)
             if (whole || lane < count) write(i + lane * nearStrides0().w, value[lane]);
     }
+}
+
+// An fp16 value that overflowed on the way was never stored, but has left its mark on the sum.
+void noticeOverflow(float sum) {
+    if (floatBitsToUint(sum) << 1 >= 0xFF000000u) overflowed = 1u;
 }
 
 // Every kernel ends with this.

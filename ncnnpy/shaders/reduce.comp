@@ -14,10 +14,11 @@ SETTING(FAN, 3)
 SETTING(BATCH, 4)  // the items, of four values each, that a thread loads at once
 SETTING(WHOLE, 5)  // whether one batch for each lane is the whole row, which then stays in registers
 SETTING(EPSILON, 6)
+SETTING(THREADS, 7)  // Metal cannot size an array by gl_WorkGroupSize
 
 const int SOFTMAX = 6, NORMALIZE = 7, NORMALIZE_RMS = 8;
 const int SUM_OF_POWERS = 9;
-const int THREADS = int(gl_WorkGroupSize.x), ROWS = THREADS / LANES;
+const int ROWS = THREADS / LANES;
 const int LANE_STEP = ALONG != 0 ? 1 : ROWS;  // threads that are neighbours read neighbours
 const bool ONE_AXIS = nearExtent_0 == ONE && nearExtent_1 == ONE && (ALONG == 0 || nearExtent_2 == ONE);
 

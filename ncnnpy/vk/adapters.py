@@ -8,7 +8,7 @@ from functools import cache
 from typing import Any
 
 from ncnnpy.vk.api import Handle, Struct, call, listing, struct, text, texts, vk
-from ncnnpy.vk.features import FEATURES
+from ncnnpy.vk.features import FEATURES, MatrixShape, best_matrix_shape
 from ncnnpy.vk.profiles import Fitted, Profile, profile_of
 
 KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "software"}
@@ -17,6 +17,7 @@ KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "softwar
 _USUAL_CORES = {"discrete": 40, "integrated": 8, "virtual": 8, "software": 2}
 _SUBMIT_WORK_OF_A_CORE = {"discrete": 2.5e9, "integrated": 5e8, "virtual": 5e8, "software": 2.5e9}
 """For each second of the watchdog, an eighth of what a slow GPU of that kind does. Software has only Ctrl-C to heed."""
+_NARROW_SUBGROUP = 16
 _PORTABILITY = "VK_KHR_portability_enumeration"
 
 _starting = threading.Lock()
@@ -36,14 +37,17 @@ class Limits:
     invocations: int = 256
     shared_bytes: int = 16 << 10
     subgroup: int = 16
+    """The lanes of a subgroup in the kernels for matrix units."""
+    asks_for_subgroup: bool = False
+    """Whether their pipelines have to ask for that size, which is not the device's usual one."""
     cores: int = 8
     """How many workgroups run side by side; a guess unless the driver tells."""
     registers: int = 128
     """How many floats one thread can hold. Vulkan does not tell."""
     software: bool = False
     fp16_storage: bool = True
-    matrix_size: int = 0
-    """The side of its square fp16 cooperative matrices with fp32 sums, or 0."""
+    matrix_shape: MatrixShape | None = None
+    """Of its fp16 cooperative matrices with fp32 sums."""
     submit_work: float = 8e9
     """How many operations one submit may have."""
     fitted: tuple[Fitted, ...] = ()
@@ -145,18 +149,22 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         driver = f"{text(names.driverName)} {text(names.driverInfo)}"
     fp16_storage = bool(_query(handle, "Features", "16BitStorageFeatures").storageBuffer16BitAccess)
     matrices = fp16_storage and about.apiVersion >= version(1, 3) and "VK_KHR_cooperative_matrix" in extensions
+    subgroup = _query(handle, "Properties", "SubgroupProperties").subgroupSize
+    narrowed = _narrower_subgroup(handle, subgroup) if matrices else 0
+    subgroup = narrowed or subgroup
     limits = Limits(
         # Shaders count elements in signed 32-bit integers.
         binding_bytes=min(about.limits.maxStorageBufferRange, 1 << 31),
         groups=min(about.limits.maxComputeWorkGroupCount),
         invocations=min(about.limits.maxComputeWorkGroupInvocations, about.limits.maxComputeWorkGroupSize[0]),
         shared_bytes=about.limits.maxComputeSharedMemorySize,
-        subgroup=_query(handle, "Properties", "SubgroupProperties").subgroupSize,
+        subgroup=subgroup,
+        asks_for_subgroup=bool(narrowed),
         cores=cores,
         registers=profile.registers,
         software=kind == "software",
         fp16_storage=fp16_storage,
-        matrix_size=_matrix_size(handle) if matrices else 0,
+        matrix_shape=best_matrix_shape(_matrix_shapes(handle), subgroup) if matrices else None,
         submit_work=cores * _SUBMIT_WORK_OF_A_CORE[kind] * profile.watchdog_seconds,
         fitted=profile.families,
         grid=tuple(about.limits.maxComputeWorkGroupCount),
@@ -191,21 +199,24 @@ def _features(handle: Handle, api_version: int) -> tuple[str, ...]:
     return tuple(name for kind, flags in offered.items() for name in FEATURES[kind] if getattr(flags, name))
 
 
-def _matrix_size(handle: Handle) -> int:
+def _narrower_subgroup(handle: Handle, usual: int) -> int:
+    """Or 0. Intel's lanes share a fixed set of registers, and at its usual 32 they have too few for any tile."""
+    sizes = _query(handle, "Properties", "SubgroupSizeControlProperties")
+    may_ask = sizes.requiredSubgroupSizeStages & vk().VK_SHADER_STAGE_COMPUTE_BIT
+    return _NARROW_SUBGROUP if may_ask and sizes.minSubgroupSize <= _NARROW_SUBGROUP < usual else 0
+
+
+def _matrix_shapes(handle: Handle) -> list[MatrixShape]:
     if not _query(handle, "Features", "CooperativeMatrixFeaturesKHR").cooperativeMatrix:
-        return 0
+        return []
     if not _query(handle, "Features", "Vulkan12Features").shaderFloat16:
-        return 0
+        return []
     name = "vkGetPhysicalDeviceCooperativeMatrixPropertiesKHR"
     function = vk().ffi.cast(f"PFN_{name}", vk().lib.vkGetInstanceProcAddr(_instance(), name.encode()))
     half, single = vk().VK_COMPONENT_TYPE_FLOAT16_KHR, vk().VK_COMPONENT_TYPE_FLOAT32_KHR
-    return max(
-        (
-            int(m.MSize)
-            for m in listing(function, "VkCooperativeMatrixPropertiesKHR", handle)
-            if m.MSize == m.NSize == m.KSize
-            and (m.AType, m.BType, m.CType, m.ResultType) == (half, half, single, single)
-            and m.scope == vk().VK_SCOPE_SUBGROUP_KHR
-        ),
-        default=0,
-    )
+    return [
+        MatrixShape(m.MSize, m.NSize, m.KSize)
+        for m in listing(function, "VkCooperativeMatrixPropertiesKHR", handle)
+        if (m.AType, m.BType, m.CType, m.ResultType) == (half, half, single, single)
+        and m.scope == vk().VK_SCOPE_SUBGROUP_KHR
+    ]

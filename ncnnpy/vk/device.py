@@ -72,10 +72,12 @@ class Device:
         )
         if newer := enabled("Vulkan12Features", adapter.limits.features):
             features = struct("PhysicalDeviceVulkan12Features", pNext=features, **newer)
-        if adapter.limits.matrix_size:
+        if adapter.limits.matrix_shape:
             extensions.append("VK_KHR_cooperative_matrix")
             features = struct("PhysicalDeviceCooperativeMatrixFeaturesKHR", pNext=features, cooperativeMatrix=1)
-            features = struct("PhysicalDeviceVulkan13Features", pNext=features, computeFullSubgroups=1)
+            features = struct(
+                "PhysicalDeviceVulkan13Features", pNext=features, computeFullSubgroups=1, subgroupSizeControl=1
+            )
         self.reports_spills = adapter.profile.heeds_spills and STATISTICS in adapter.extensions
         if self.reports_spills:
             extensions.append(STATISTICS)

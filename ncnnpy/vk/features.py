@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
+from typing import NamedTuple
 
 FEATURES: dict[str, dict[str, int | None]] = {
     "Features": {
@@ -26,6 +27,28 @@ FEATURES: dict[str, dict[str, int | None]] = {
     },
 }
 """By the struct that has them, each with the SPIR-V capability that it allows."""
+
+
+class MatrixShape(NamedTuple):
+    """A matrix unit multiplies an m x k matrix by a k x n one."""
+
+    m: int
+    n: int
+    k: int
+
+
+def best_matrix_shape(offered: Iterable[MatrixShape], lanes: int) -> MatrixShape | None:
+    """The largest that the kernels can feed, and square if there is a choice.
+
+    They move eight factors or four sums at a time, a subgroup loads up to four matrices deep at once, and a lane has
+    room for 16 values of each matrix.
+    """
+
+    def suits(shape: MatrixShape) -> bool:
+        m, n, k = shape
+        return k % 8 == 0 and n % 4 == 0 and lanes % (k // 2) == 0 and max(m * n, m * k, k * n) <= 16 * lanes
+
+    return max(filter(suits, offered), key=lambda s: (s.m == s.n == s.k, s.m * s.n, s.k), default=None)
 
 
 def enabled(kind: str, offered: Collection[str]) -> dict[str, int]:

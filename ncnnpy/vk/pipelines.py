@@ -154,8 +154,11 @@ class Pipelines:
             dataSize=4 * count,
             pData=array("int32_t", recipe.constants),
         )
+        limits = self.device.adapter.limits
+        lanes = struct("PipelineShaderStageRequiredSubgroupSizeCreateInfo", requiredSubgroupSize=limits.subgroup)
         stage = struct(
             "PipelineShaderStageCreateInfo",
+            pNext=lanes if recipe.full_subgroups and limits.asks_for_subgroup else ffi.NULL,
             flags=_FULL_SUBGROUPS * recipe.full_subgroups,
             stage=vk().VK_SHADER_STAGE_COMPUTE_BIT,
             module=module,

@@ -128,7 +128,8 @@ def reflect(spirv: bytes) -> Interface:
         raise ModelError("its SPIR-V is damaged, or declares a type that cannot be laid out") from error
 
 
-def _instructions(spirv: bytes) -> Iterator[tuple[int, Words]]:
+def instructions(spirv: bytes) -> Iterator[tuple[int, Words]]:
+    """Each one's opcode and operands."""
     words = struct.unpack(f"<{len(spirv) // 4}I", spirv)
     at, op = _HEADER_WORDS, 0
     while at < len(words) and (length := words[at] >> 16):
@@ -152,7 +153,7 @@ class _Module:
         self.values: dict[int, int] = {}
         self.names: dict[int | Words, str] = defaultdict(str)
         self.decorations: dict[int | Words, dict[int, int]] = defaultdict(dict)
-        for op, args in _instructions(spirv):
+        for op, args in instructions(spirv):
             self.found[op].append(args)
             if op in (Opcode.NAME, Opcode.DECORATE, Opcode.MEMBER_NAME, Opcode.MEMBER_DECORATE):
                 target, rest = (args[0], args[1:]) if op in (Opcode.NAME, Opcode.DECORATE) else (args[:2], args[2:])

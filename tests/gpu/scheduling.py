@@ -10,6 +10,7 @@ from ncnnpy.gpu.ir.fragments import Fragments
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.run.linking import _steps
 from ncnnpy.vk.adapters import Limits
+from ncnnpy.vk.features import MatrixShape
 from tests.graph.compiling import optimised
 
 
@@ -28,13 +29,17 @@ DESKTOP = Limits(
     subgroup=32,
     cores=132,
     registers=250,
-    matrix_size=16,
+    matrix_shape=MatrixShape(16, 16, 16),
 )
+LAPTOP = Limits(invocations=1024, shared_bytes=32 << 10, subgroup=64, cores=12, registers=250)
 TARGETS = {
     "pi-fp32": Target(Limits()),
     "pi-fp16": Target(Limits(), fp16=True),
     "desktop-fp32": Target(DESKTOP),
     "desktop-matrices": Target(DESKTOP, fp16=True, fragments=tensor_cores()),
+    "laptop-fp16": Target(LAPTOP, fp16=True, fp16_arithmetic=True),
+    "rdna": Target(LAPTOP, fp16=True, matrix_shape=MatrixShape(16, 16, 16)),
+    "arc": Target(replace(LAPTOP, subgroup=16, registers=64), fp16=True, matrix_shape=MatrixShape(8, 8, 16)),
 }
 
 

@@ -2,6 +2,7 @@
 
 import gc
 import os
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -27,11 +28,14 @@ def run_every_shader():
         (networks.every_shader(), "fp16-storage", DIRECT),
         (dense, "fp32", STAGED),
         (networks.filters(), "fp32", WINOGRAD),
+        (networks.filters(), "fp16", Tile("winograd-fp16", 4, 1, 2, 2, 16, 2)),
+        (networks.filters(), "fp16", Tile("matrix-staged", 1, 1, 2, 1, 2, 2)),
         (dense, "fp16", None),
         (networks.heads(), "fp16", None),
     ]:
         net = network.load("vulkan", precision)
         if tile:
+            net._engine.planner.backend.target = replace(net._engine.planner.backend.target, fragments=None)
             net._engine.planner.backend.target = with_tile(network, net._engine.planner.backend.target, tile)
         for blob, want in network.expected().items():
             assert_close(net.run(network.feed, network.outputs)[blob], want, precision)

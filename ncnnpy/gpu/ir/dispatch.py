@@ -43,6 +43,10 @@ class Dispatch(NamedTuple):
     """Whether a thread takes single values rather than runs of four."""
     uses_matrices: bool = False
     """Whether the shader runs on matrix units, and so needs whole subgroups."""
+    packed: bool = False
+    """Whether the shader multiplies in fp16 without them."""
+    family: str = ""
+    """The name that switches its kernel off, if another can stand in for it."""
     layers: tuple[str, ...] = ()
     flops: int = 0
     note: str = ""

@@ -9,6 +9,7 @@ from ncnnpy.gpu.ir.layout import Element
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.graph.node import DType
 from ncnnpy.vk.adapters import Limits
+from ncnnpy.vk.features import MatrixShape
 
 
 @dataclass(frozen=True)
@@ -17,13 +18,21 @@ class Target:
     fp16: bool = False
     """Whether floats are stored in 16 bits."""
     fragments: Fragments | None = None
-    """Set if the matrix units are to be used."""
+    """Set if the matrix units are to be used, and their arrangement lets kernels fill them directly."""
     tuned: tuple[tuple[Problem, Tile], ...] = ()
     """Tiles that were timed on this device, and beat the cost model's choice."""
     fp16_arithmetic: bool = False
-    """Whether users' kernels compute in 16 bits, unless they say otherwise."""
+    """Whether products without matrix units, and users' kernels that leave it open, compute in 16 bits."""
     stepped: tuple[tuple[Problem, Tile], ...] = ()
     """Tiles that stand in for the cost model's choice, because that spills on this device."""
+    matrix_shape: MatrixShape | None = None
+    """Set if the matrix units may be fed through shared memory."""
+    without: frozenset[str] = frozenset()
+    """The families of kernels that are switched off."""
+
+    @property
+    def uses_matrices(self) -> bool:
+        return bool(self.fragments or self.matrix_shape)
 
     def element(self, dtype: DType) -> Element:
         if dtype is DType.BYTE:

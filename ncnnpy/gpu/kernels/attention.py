@@ -20,7 +20,7 @@ def keys_at_once(operands: Sequence[Node], target: Target) -> int:
     """How many keys the kernel stages at a time, or 0 if it cannot take these operands."""
     q, k, v = operands[:3]
     depths = q.shape[3], v.shape[3]
-    if not target.fragments or any(x.dtype is DType.WIDE for x in (q, k, v)):
+    if not target.fragments or "attention" in target.without or any(x.dtype is DType.WIDE for x in (q, k, v)):
         return 0
     if any(depth % ALIGNMENT or depth > _MAX_DEPTH for depth in depths):
         return 0
@@ -60,6 +60,7 @@ def _attention(op: ops.Attention, job: Job, emitter: Emitter) -> None:
             (v, *masks),
             settings=(depth, value_depth, keys_at_once(job.inputs, emitter.target), Late(keys), Late(op.scale)),
             uses_matrices=True,
+            family="attention",
             flops=2 * batch * heads * length * keys * (depth + value_depth),
         )
     )

@@ -65,7 +65,7 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
             (source,),
             tuple(extras),
             job.epilogue,
-            settings=(mode, along, lanes, fan, batch, each <= batch, Late(eps)),
+            settings=(mode, along, lanes, fan, batch, each <= batch, Late(eps), threads),
             note=f"{note} {lanes} lanes",
         )
     )

@@ -41,8 +41,8 @@ class Context:
     def fragments(self) -> Fragments | None:
         """None if the device has no matrix units that the matrix kernel can use."""
         limits = self.device.adapter.limits
-        side, lanes = limits.matrix_size, limits.subgroup
-        if side * side != ELEMENTS * lanes:
+        lanes, side = limits.subgroup, limits.matrix_shape.m if limits.matrix_shape else 0
+        if limits.matrix_shape != (side, side, side) or side * side != ELEMENTS * lanes:
             return None
         recipe = PipelineSpec(spirv("probe", "fp16"), (lanes, *[0] * (_SIDE_CONSTANT - 1), side), full_subgroups=True)
         buffer = Buffer(self.device, 4 * 3 * lanes * (ELEMENTS + 1), Memory.HOST)

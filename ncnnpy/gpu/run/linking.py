@@ -129,4 +129,5 @@ def _recipe(dispatch: Dispatch, constants: tuple[int, ...], target: Target) -> P
     # In fp32 too, the copies around a user's kernel may have halves on one side.
     halves = target.fp16 or any(x.storage.element is Element.FLOAT16 for x in (dispatch.result, *dispatch.reads))
     variant = "rolled" if matrices and target.limits.software else "fp16" if halves else "fp32"
+    variant = "packed" if dispatch.packed else variant
     return PipelineSpec(spirv(dispatch.shader, variant), constants, full_subgroups=matrices)

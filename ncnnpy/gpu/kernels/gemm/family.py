@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from typing import NamedTuple
 
 import numpy as np
@@ -54,6 +55,7 @@ class Family(ABC):
     exclusive = False
     """If set, what it accepts is not offered to the families after it in the list."""
     uses_matrices = False
+    packed = False
     software_units = 4
     """The most units that a worker makes on a software device, where more take longer to compile than they save."""
 
@@ -88,12 +90,13 @@ class Family(ABC):
     # Its packing.
 
     def pack(self, filters: Filters, product: Product, emitter: Emitter) -> Layout:
-        """As (products, 1, taps, channels, columns), which is also how weights that are not constant arrive."""
         products, _, taps, channels = filters.shape
         shape = (products, 1, taps, channels, len(filters.columns))
-        return emitter.packed(
-            (filters, "plain"), lambda: filters.value().transpose(0, 2, 3, 1)[:, None], shape, filters.element, True
-        )
+        return self.lay_out((filters, "plain"), lambda: filters.value().transpose(0, 2, 3, 1), shape, emitter)
+
+    def lay_out(self, key: tuple[Filters, str], make: Callable[[], Array], shape: Shape, emitter: Emitter) -> Layout:
+        """As (products, 1, taps, channels, columns), which is also how weights that are not constant arrive."""
+        return emitter.packed(key, lambda: make()[:, None], shape, key[0].element, padded=True)
 
     def column_bytes(self, filters: Filters) -> int:
         """The most that one column takes once it is packed and padded."""

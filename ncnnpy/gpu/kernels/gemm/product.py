@@ -146,6 +146,8 @@ def _emit(job: Job, emitter: Emitter, product: Product, weights: Layout, tile: T
             gate=product.gate,
             problem=problem,
             uses_matrices=family.uses_matrices,
+            packed=family.packed,
+            family=family.name,
             flops=2 * problem.channels * (product.result.size * problem.taps + problem.rows * problem.depthwise_taps),
             note=f"{problem} {tile}",
         )

@@ -64,7 +64,7 @@ def fuse_separable(graph: Graph, target: Target) -> Graph:
         layers = tuple(dict.fromkeys(name for link in (*chain[::-1], node) for name in link.layers))
         return Node(op, (x, node.inputs[1], _table(filters, bias)), node.shape, node.dtype, layers)
 
-    return graph.rewrite(rule) if target.fragments else graph
+    return graph.rewrite(rule) if target.fragments and "separable" not in target.without else graph
 
 
 def _is_pointwise(node: Node) -> bool:

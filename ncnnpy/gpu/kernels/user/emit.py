@@ -23,6 +23,7 @@ from ncnnpy.vk import features
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.pipelines import PipelineSpec
 from ncnnpy.vk.reflection import Binding, Interface, reflect
+from ncnnpy.vk.remainders import with_defined_remainders
 from ncnnpy.vk.signature import Descriptor, Signature
 
 
@@ -38,7 +39,9 @@ def _user_kernel(op: UserKernel, job: Job, emitter: Emitter) -> None:
         x, y, z = map(ceil_div, op.threads, local_size)
         _check_limits(interface, local_size, (x, y, z), len(pushed), emitter.target.limits)
         signature = Signature(tuple((i, b.descriptor) for i, b in interface.bindings.items()), len(pushed))
-        recipe = PipelineSpec(spirv, tuple(constants.values()), ids=tuple(constants), signature=signature)
+        recipe = PipelineSpec(
+            with_defined_remainders(spirv), tuple(constants.values()), ids=tuple(constants), signature=signature
+        )
 
         for sample in range(job.result.shape[0]):
             bound = _bind_all(op, interface, variant, job, sample, emitter)

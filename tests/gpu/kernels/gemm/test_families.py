@@ -28,6 +28,13 @@ DENSE = Problem(products=1, rows=784, columns=64, taps=9, channels=64, constant=
         ("desktop-matrices", {"constant": False}, "tiled staged"),
         ("desktop-matrices", {"wide": True, "floats": False}, "tiled staged"),
         ("desktop-matrices", {"products": 2, "channels": 12}, "tiled staged winograd"),
+        ("rdna", {}, "matrix-staged"),
+        ("arc", {}, "matrix-staged"),
+        ("arc", {"rows": 1, "patches": 0}, "tiled staged"),
+        ("laptop-fp16", {}, "tiled staged winograd staged-fp16 winograd-fp16"),
+        ("laptop-fp16", {"floats": False}, "tiled staged"),
+        ("laptop-fp16", {"constant": False}, "tiled staged"),
+        ("pi-fp16", {}, "tiled staged winograd"),
     ],
     ids=str,
 )

@@ -1,43 +1,73 @@
 """The ways in which a GPU's threads share work. A software device is never given them, so here it is made to."""
 
 from dataclasses import replace
+from functools import cache
 
 import pytest
 
 from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.gpu.kernels.gemm import product
+from ncnnpy.gpu.kernels.gemm.families import FAMILIES
+from tests.gpu.kernels.gemm.test_separable import separable
+from tests.gpu.scheduling import with_tile
 from tests.gpu.test_limits import checked, with_limits
 from tests.wheel import Network, line, seeded, uniform
 
 
-def gated_convolution():
+def gated_convolution(channels=43, columns=37, size=(5, 7)):
     """Ragged in its rows, its columns and its channels, with a gate on the way in and a residual on the way out."""
     rng = seeded("tiles")
-    filters = {"num_output": 37, "kernel_w": 3, "pad_left": 1, "bias_term": 1, "weight_data_size": 37 * 9 * 43}
+    filters = {
+        "num_output": columns,
+        "kernel_w": 3,
+        "pad_left": 1,
+        "bias_term": 1,
+        "weight_data_size": columns * 9 * channels,
+    }
     lines = [
         line("BinaryOp", "x gate", "gated", op_type=2),
         line("Convolution", "gated", "filtered", **filters),
         line("BinaryOp", "filtered residual", "out", op_type=0),
     ]
-    shapes = {"x": (43, 5, 7), "gate": (43,), "residual": (37, 5, 7)}
+    shapes = {"x": (channels, *size), "gate": (channels,), "residual": (columns, *size)}
     return Network(lines, {blob: uniform(rng, shape) for blob, shape in shapes.items()})
+
+
+@cache
+def for_every_tile(family):
+    """With more than one workgroup down and across, and more than one step, for all but the largest tiles."""
+    if family == "separable":
+        return separable(141, uniform(seeded(family), (141, 9, 15)), kernel_w=3, pad_left=1, bias_term=1)
+    return gated_convolution(261 if family.startswith(("tiled", "staged")) else 75, 69, (9, 15))
+
+
+@pytest.mark.parametrize(
+    "tile", [Tile(name, *numbers) for name, x in FAMILIES.items() for numbers in x.tiles], ids="{0.family}-{0}".format
+)
+def test_every_shipped_tile_gives_the_wheels_answer(tile):
+    family, network = FAMILIES[tile.family], for_every_tile(tile.family)
+    net = network.load("vulkan", "fp16" if family.uses_matrices or family.packed else "fp32")
+    backend = net._engine.planner.backend
+    if family.packed:
+        backend.target = replace(backend.target, fragments=None, matrix_shape=None)
+    backend.target = with_tile(network, backend.target, tile)
+    (dispatch,) = (d for d in checked(net, network).schedule.dispatches if d.problem)
+    assert (dispatch.family, dispatch.note.split()[-1]) == (tile.family, str(tile))
 
 
 @pytest.mark.parametrize(
     ("precision", "tile", "shader"),
     [
         ("fp32", Tile("tiled", 2, 1, 1, 8, 32, 0), "gemm_tiled"),
-        ("fp32", Tile("staged", 4, 1, 16, 8, 1, 2), "gemm_staged"),
         ("fp16-storage", Tile("staged", 4, 1, 8, 4, 4, 2), "gemm_staged"),
         ("fp16", Tile("matrix", 2, 2, 2, 1, 2, 2), "gemm_matrix"),
         ("fp16", Tile("matrix", 1, 1, 1, 1, 16, 1), "gemm_matrix"),
     ],
     ids=str,
 )
-def test_a_tile_gives_the_wheels_answer(precision, tile, shader, monkeypatch):
+def test_split_sums_are_added_in_several_rounds(precision, tile, shader, monkeypatch):
     monkeypatch.setattr(product, "choose_tile", lambda problem, target: tile)
     network = gated_convolution()
-    # So little shared memory that split sums are added up in several rounds.
     net = with_limits(network, precision, shared_bytes=8300 if shader == "gemm_matrix" else 12000)
     (dispatch,) = (d for d in checked(net, network).schedule.dispatches if d.problem)
     assert (dispatch.shader, dispatch.gate is not None) == (shader, True)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem
-from ncnnpy.gpu.kernels.gemm.families import matrix, staged, tiled, winograd
+from ncnnpy.gpu.kernels.gemm.families import matrix, matrix_staged, packed, staged, tiled, winograd
 from ncnnpy.gpu.kernels.gemm.family import Family
 
 FAMILIES: dict[str, Family] = {
@@ -12,9 +12,12 @@ FAMILIES: dict[str, Family] = {
     for family in (
         matrix.SeparableMatrix(),
         matrix.Matrix(),
+        matrix_staged.MatrixStaged(),
         tiled.Tiled(),
         staged.Staged(),
         winograd.Winograd(),
+        packed.PackedStaged(),
+        packed.PackedWinograd(),
     )
 }
 
@@ -23,7 +26,7 @@ def families_for(problem: Problem, target: Target) -> list[Family]:
     """Those that accept the product, up to the first exclusive one. Their tiles compete by cost."""
     found = []
     for family in FAMILIES.values():
-        if family.accepts(problem, target):
+        if family.name not in target.without and family.accepts(problem, target):
             found.append(family)
             if family.exclusive:
                 break

@@ -7,15 +7,16 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.dispatch import Late, ceil_div
 from ncnnpy.gpu.ir.fragments import Fragments
-from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, as_element, round_up
+from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, round_up
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, TileTable, Workgroup
+from ncnnpy.gpu.kernels.gemm.families.vectors import LoadsVectors, depth_settings, loaded_channels, padded_weights
+from ncnnpy.gpu.kernels.gemm.family import Cost, Settings, TileTable, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
 
 
-class Matrix(Family):
+class Matrix(LoadsVectors):
     """A worker is a subgroup, a unit is one matrix high and one block wide, and a stage is a step in flight."""
 
     name = "matrix"
@@ -30,20 +31,9 @@ class Matrix(Family):
     cost = Cost(
         3210, (0, 47, 23, 0, 220, 60, 0, 0, 310, 100, 10, 130, 22), (0, 4.1, 0, 1.6, 0.69, 16, 4.7, 0, 9.6, 1.3, 1.3)
     )
-    exclusive = True
-    uses_matrices = True
-    software_units = 2
 
     def accepts(self, problem: Problem, target: Target) -> bool:
-        groups_are_aligned = problem.products == 1 or problem.channels % ALIGNMENT == 0
-        return bool(target.fragments) and problem.constant and not problem.wide and groups_are_aligned
-
-    def readable(self, source: Layout, gated: bool, emitter: Emitter) -> Layout:
-        """It loads fp16 channels eight at a time. Without a gate, it can skip some to reach the first."""
-        aligned = source.has_vectors(-1, ALIGNMENT) if gated else source.has_runs(-1, ALIGNMENT)
-        if aligned and source.storage.element is Element.FLOAT16:
-            return source
-        return emitter.rearranged(source, -1, Element.FLOAT16)
+        return bool(target.fragments) and super().accepts(problem, target)
 
     def workgroup(self, tile: Tile, target: Target) -> Workgroup:
         fragments, m, n = _fragments(target), tile.m, tile.n
@@ -57,27 +47,22 @@ class Matrix(Family):
 
     def pack(self, filters: Filters, product: Product, emitter: Emitter) -> Layout:
         fragments = _fragments(emitter.target)
-        products, _, taps, channels = filters.shape
-        skipped, loaded = _channels(product)
+        products, _, taps, _ = filters.shape
+        skipped, loaded = loaded_channels(product)
         blocks = ceil_div(len(filters.columns), fragments.block)
         shape = (products, 1, 1, blocks, round_up(taps * loaded, fragments.step) * fragments.block)
 
         def by_lane() -> Array:
-            weights = as_element(filters.value(), Element.FLOAT16)
-            if loaded != channels:
-                weights = np.pad(weights, [(0, 0), (0, 0), (0, 0), (skipped, loaded - skipped - channels)])
-            return fragments.pack(weights.reshape(products, len(filters.columns), -1)).reshape(shape)
+            return fragments.pack(padded_weights(filters, product)).reshape(shape)
 
         return emitter.packed((filters, self.name, skipped), by_lane, shape, Element.FLOAT16)
 
     def settings(self, product: Product, tile: Tile, target: Target) -> Settings:
-        skipped, loaded = _channels(product)
+        _, loaded = loaded_channels(product)
         channels, separable = product.problem.channels, product.separable
-        reciprocal = ceil_div(1 << 31, loaded // ALIGNMENT)
-        signed = (reciprocal + (1 << 31)) % (1 << 32) - (1 << 31)
         between = tuple(map(Late, (separable.slope, *separable.bounds))) if separable else ()
         masked = channels % _fragments(target).step != 0 if separable else loaded != channels
-        return tile.stages, Late(skipped), masked, Late(signed), bool(separable), *between
+        return tile.stages, *depth_settings(product, masked), bool(separable), *between
 
     def trips(self, problem: Problem, steps_at_once: Array, target: Target) -> Array:
         vectors = problem.taps * ceil_div(problem.channels, ALIGNMENT)
@@ -100,9 +85,3 @@ class SeparableMatrix(Matrix):
 def _fragments(target: Target) -> Fragments:
     assert target.fragments
     return target.fragments
-
-
-def _channels(product: Product) -> tuple[int, int]:
-    """How many of a pixel's channels are loaded before the first that is wanted, and how many are loaded in all."""
-    skipped = product.source.offset % ALIGNMENT
-    return skipped, round_up(skipped + product.problem.channels, ALIGNMENT)

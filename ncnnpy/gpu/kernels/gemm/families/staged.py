@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, Workgroup
+from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, TileTable, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Product
 
 
@@ -13,7 +13,7 @@ class Staged(Family):
 
     name = "staged"
     shader = "gemm_staged"
-    tiles = (
+    tiles: TileTable = (
         (8, 1, 16, 8, 1, 4), (4, 1, 16, 8, 1, 4), (4, 1, 16, 8, 1, 2), (4, 1, 32, 4, 1, 4),  # large maps
         (4, 2, 16, 8, 2, 4), (4, 1, 8, 8, 2, 4), (4, 1, 8, 8, 4, 2), (4, 1, 8, 4, 4, 2),
         (8, 1, 4, 8, 8, 2), (4, 1, 4, 8, 8, 2),  # small maps

@@ -10,7 +10,7 @@ from ncnnpy.gpu.ir.layout import Layout
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, Workgroup
+from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, TileTable, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
 from ncnnpy.gpu.kernels.windows import Window
 from ncnnpy.graph.node import Shape
@@ -28,7 +28,7 @@ class Winograd(Family):
 
     name = "winograd"
     shader = "gemm_winograd"
-    tiles = (
+    tiles: TileTable = (
         (8, 2, 1, 8, 16, 4), (16, 1, 1, 8, 16, 2), (8, 1, 1, 8, 16, 4), (4, 1, 4, 2, 16, 2),  # large maps
         (4, 1, 2, 4, 16, 4), (4, 1, 2, 4, 16, 2),  # small maps
     )  # fmt: skip
@@ -48,11 +48,11 @@ class Winograd(Family):
 
     def pack(self, filters: Filters, product: Product, emitter: Emitter) -> Layout:
         def transformed() -> Array:
-            return np.asarray(_FROM_TAPS @ filters.value()).transpose(0, 2, 3, 1)[:, None]
+            return np.asarray(_FROM_TAPS @ filters.value()).transpose(0, 2, 3, 1)
 
         products, _, _, channels = filters.shape
         shape = (products, 1, _PLACES, channels, len(filters.columns))
-        return emitter.packed((filters, self.name), transformed, shape, filters.element, padded=True)
+        return self.lay_out((filters, "winograd"), transformed, shape, emitter)
 
     def column_bytes(self, filters: Filters) -> int:
         products, columns, _, channels = filters.shape

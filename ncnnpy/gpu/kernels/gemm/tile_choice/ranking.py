@@ -37,7 +37,8 @@ def _cost_model(family: Family, target: Target) -> CostModel:
 def suits(family: Family, tile: Tile, target: Target) -> bool:
     group, limits = family.workgroup(tile, target), target.limits
     # Threads that wait for each other only slow a CPU down.
-    if limits.software and (tile.workers_k > 1 or group.staging_bytes or tile.m * tile.n > family.software_units):
+    waits = tile.workers_k > 1 or (group.staging_bytes and not family.uses_matrices)
+    if limits.software and (waits or tile.m * tile.n > family.software_units):
         return False
     return (
         group.threads <= limits.invocations
