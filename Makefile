@@ -33,6 +33,16 @@ shaders: .venv/installed-dev
 check-drivers: .venv/installed-dev
 	$(BIN)/python -m tools.check_drivers $(if $(GRAPHS),--graphs "$(GRAPHS)") $(ARGS)
 
+# Optional: run a sample of the layer tests on SwiftShader, a second software driver.
+.PHONY: check-swiftshader
+check-swiftshader: .venv/installed-dev
+	$(BIN)/python -m tools.check_swiftshader $(ARGS)
+
+# Optional: run the models in models/, and a folder job, with Windows' Python under Wine.
+.PHONY: check-wine
+check-wine: .venv/installed-dev
+	$(WITH_VULKAN) python -m tools.check_wine
+
 # Optional: run five shaders of ncnn and MNN, unchanged, as users' kernels. The file below names them.
 .PHONY: check-reference-shaders
 check-reference-shaders: .venv/installed-dev

@@ -13,9 +13,9 @@ from typing import NamedTuple
 from tools.drivers.debian import BACKPORTS, ROOT, Tree
 from tools.drivers.intel_shim import intel_shim
 
-_MESA = (f"mesa-vulkan-drivers/{BACKPORTS}", f"mesa-drm-shim/{BACKPORTS}", "libvulkan1")
-_X86 = Tree("mesa", _MESA)
-_ARM = Tree("mesa-arm64", (*_MESA, "python3", "python3-numpy", "python3-cffi-backend"), "arm64")
+_PACKAGES = (f"mesa-vulkan-drivers/{BACKPORTS}", f"mesa-drm-shim/{BACKPORTS}", "libvulkan1")
+MESA = Tree("mesa", _PACKAGES)
+_ARM = Tree("mesa-arm64", (*_PACKAGES, "python3", "python3-numpy", "python3-cffi-backend"), "arm64")
 _QEMU = Tree("qemu", ("qemu-user",), dependencies=False)
 _PI = Tree("mesa-pi", ("mesa-vulkan-drivers",), "arm64", dependencies=False)
 """The newer driver asks the kernel for more than the stub can answer."""
@@ -32,7 +32,7 @@ class Chip(NamedTuple):
 
     def python(self) -> tuple[list[str], dict[str, str]]:
         """The command line and the environment of a Python to which this chip is the only Vulkan device."""
-        tree = _ARM if self.emulated else _X86
+        tree = _ARM if self.emulated else MESA
         drivers = _PI if self.stub == "v3d" else tree
         [manifest] = (drivers.folder / "usr/share/vulkan/icd.d").glob(f"{self.driver}_icd*.json")
         folders = [drivers.libraries, tree.libraries / "blas", tree.libraries / "lapack"]

@@ -21,8 +21,9 @@ class Compiler:
         """If `fresh`, it uses no report of an earlier run."""
         command, environment = chip.python()
         script = f"from tools.drivers.stub_process import serve; serve({precision!r})"
-        pipe = subprocess.PIPE
-        self._process = subprocess.Popen([*command, "-c", script], env=environment, stdin=pipe, stdout=pipe)
+        self._log, pipe = ROOT / f"{chip.name}.log", subprocess.PIPE
+        with self._log.open("wb") as log:  # A stub complains of every request that it does not know.
+            self._process = subprocess.Popen([*command, "-c", script], env=environment, stdin=pipe, stdout=pipe, stderr=log)
         self._name, self._fresh = chip.name, fresh
         self.description, identity, self._profile, self.target = self._answer()
         self._folder = ROOT / "reports" / f"{chip.name}-{identity}"
@@ -54,4 +55,4 @@ class Compiler:
         try:
             return pickle.load(self._process.stdout)
         except EOFError:
-            sys.exit(f"The driver for {self._name} ended with status {self._process.wait()}.")
+            sys.exit(f"The driver for {self._name} ended with status {self._process.wait()}. See {self._log}.")

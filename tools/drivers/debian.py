@@ -29,6 +29,7 @@ class Tree:
     """As apt names them: `name`, or `name/suite`."""
     architecture: str = "amd64"
     dependencies: bool = True
+    suite: str = SUITE
 
     @property
     def folder(self) -> Path:
@@ -57,19 +58,19 @@ class Tree:
             arguments = ["install", "--download-only", "--no-install-recommends", f"-oDir::Cache::Archives={downloads}"]
         else:
             arguments = ["download"]
-        apt(self.architecture, *arguments, *self.packages, cwd=downloads)
+        apt(*arguments, *self.packages, cwd=downloads, architecture=self.architecture, suite=self.suite)
         for package in downloads.glob("*.deb"):
             subprocess.run(["dpkg", "--extract", package, folder], check=True)
         shutil.rmtree(downloads)
 
 
-def apt(architecture: str, *arguments: str, cwd: Path) -> None:
+def apt(*arguments: str, cwd: Path, architecture: str = "amd64", suite: str = SUITE) -> None:
     if not shutil.which("apt-get") or not _KEYRING.exists():
         sys.exit("This needs apt-get and the package debian-archive-keyring, as on Debian or Ubuntu.")
-    state = ROOT / f"apt-{architecture}"
+    state = ROOT / f"apt-{suite}-{architecture}"
     command = ["apt-get", "-qq", "--config-file", str(state / "apt.conf")]
     if not (state / "updated").exists():
-        _configure(state, architecture)
+        _configure(state, architecture, suite)
         subprocess.run([*command, "update"], check=True)
         (state / "updated").touch()
     if subprocess.run([*command, *arguments], cwd=cwd).returncode:
@@ -77,12 +78,13 @@ def apt(architecture: str, *arguments: str, cwd: Path) -> None:
         sys.exit(f"apt-get {' '.join(arguments)} failed.")
 
 
-def _configure(state: Path, architecture: str) -> None:
+def _configure(state: Path, architecture: str, suite: str) -> None:
     for folder in ("lists/partial", "cache/archives/partial", "none"):
         (state / folder).mkdir(parents=True, exist_ok=True)
     (state / "status").touch()
     mirror = f"[signed-by={_KEYRING}] {_mirror()}"
-    lines = [f"deb {mirror} {SUITE} main", f"deb {mirror} {BACKPORTS} main", f"deb-src {mirror} {BACKPORTS} main"]
+    backports = [f"{kind} {mirror} {BACKPORTS} main" for kind in ("deb", "deb-src") if suite == SUITE]
+    lines = [f"deb {mirror} {suite} main", *backports]
     (state / "sources.list").write_text("\n".join([*lines, ""]))
     (state / "apt.conf").write_text(f"""
         #clear APT::Update;

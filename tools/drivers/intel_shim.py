@@ -33,7 +33,7 @@ def intel_shim() -> Path:
 
 
 def _build(work: Path) -> Path:
-    apt("amd64", "source", "--download-only", f"mesa/{BACKPORTS}", cwd=work)
+    apt("source", "--download-only", f"mesa/{BACKPORTS}", cwd=work)
     source, build, programs = work / "source", work / "build", work / "venv/bin"
     source.mkdir()
     environment = {

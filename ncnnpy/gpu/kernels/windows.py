@@ -50,8 +50,8 @@ def depthwise(job: Job, emitter: Emitter, window: Window, reducer: Reducer, weig
     n, height, width, channels = result.shape
     lines = n * height * ceil_div(channels, 4)
     vectors_per_core = lines * width / emitter.target.limits.cores
-    # Longer runs load less, but only pay once there are threads enough to fill the device.
-    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 else 1
+    # Longer runs load less, but only pay once there are threads enough to fill the device, and registers.
+    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 and emitter.target.limits.registers > 64 else 1
     # On a small map a large window waits for its loads, and takes a third less time in the smallest workgroups.
     threads = 32 if vectors_per_core < 768 and window.taps >= 25 else THREADS
     emitter.add(
