@@ -51,7 +51,10 @@ def check_answer(systems: Systems, model: str, key: str) -> None:
 
     arguments = f"models/{model}", f"models/{model}/input.png", "--json"
     (labels, numbers), (wanted_labels, wanted) = read(systems.windows(*arguments)), read(systems.native(*arguments))
-    expect(f"{model} gives the same {key}", bool(labels) and labels == wanted_labels and np.allclose(numbers, wanted, atol=0.01))
+    expect(
+        f"{model} gives the same {key}",
+        bool(labels) and labels == wanted_labels and np.allclose(numbers, wanted, atol=0.01),
+    )
 
 
 def check_folder_job(systems: Systems) -> None:
@@ -66,7 +69,9 @@ def check_folder_job(systems: Systems) -> None:
     systems.native("models/upscaler", "photos/**/*.png", "-o", "native/")
     made = [folder / "windows" / name for name in names]
     expect("a pattern's results keep their subfolders", all(file.exists() for file in made))
-    differences = [np.abs(_pixels(file) - _pixels(folder / "native" / name)).max() for file, name in zip(made, names, strict=True)]
+    differences = [
+        np.abs(_pixels(file) - _pixels(folder / "native" / name)).max() for file, name in zip(made, names, strict=True)
+    ]
     expect("upscaler gives the same pictures", max(differences) <= 1)
     written = made[0].stat().st_mtime_ns
     made[1].unlink()

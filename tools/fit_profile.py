@@ -1,6 +1,6 @@
 """Time every tile on this GPU, fit the cost model to the times, and print a row for ncnnpy/vk/profiles.py.
 
-    python -m tools.fit_profile [--device vulkan:N] [--precision fp32] [--every N] [--save times.json]
+python -m tools.fit_profile [--device vulkan:N] [--precision fp32] [--every N] [--save times.json]
 """
 
 from __future__ import annotations
@@ -34,7 +34,9 @@ def report(options: argparse.Namespace) -> None:
         options.save.write_text(json.dumps({"device": device.name, "driver": device.driver, "timings": timings}))
     target = backend.target
     fitted = fit(timings, target)
-    before, after = (slowdown(timings, x) for x in (target, replace(target, limits=replace(target.limits, fitted=fitted))))
+    before, after = (
+        slowdown(timings, x) for x in (target, replace(target, limits=replace(target.limits, fitted=fitted)))
+    )
     print(f"The chosen tile takes {before:.2f}x the time of the fastest today, and {after:.2f}x with this:")
     print("families=(", *(f"    {row}," for row in fitted), ")", sep="\n")
 

@@ -23,7 +23,9 @@ class Compiler:
         script = f"from tools.drivers.stub_process import serve; serve({precision!r})"
         self._log, pipe = ROOT / f"{chip.name}.log", subprocess.PIPE
         with self._log.open("wb") as log:  # A stub complains of every request that it does not know.
-            self._process = subprocess.Popen([*command, "-c", script], env=environment, stdin=pipe, stdout=pipe, stderr=log)
+            self._process = subprocess.Popen(
+                [*command, "-c", script], env=environment, stdin=pipe, stdout=pipe, stderr=log
+            )
         self._name, self._fresh = chip.name, fresh
         self.description, identity, self._profile, self.target = self._answer()
         self._folder = ROOT / "reports" / f"{chip.name}-{identity}"
