@@ -23,6 +23,9 @@ def devices(as_json: bool) -> None:
             terminal.print_json(dataclasses.asdict(device))
     else:
         terminal.print_table([HEADINGS, *map(_row, found)])
+        for device in found:
+            for note in device.notes:
+                terminal.note(f"{device.id}: {note}")
     if reason := why_no_gpu():
         terminal.note(f"--device auto takes the CPU: {reason}")
         for line in drivers.advice(has_loader()):

@@ -8,11 +8,11 @@ from dataclasses import replace
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.compile.expansion import expand
-from ncnnpy.gpu.compile.schedule import schedule
+from ncnnpy.gpu.compile.schedule import Schedule, schedule
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned, write_tuned
 from ncnnpy.gpu.kernels.gemm.tile_choice.stepping import step_down
-from ncnnpy.gpu.kernels.optional import switched_off
+from ncnnpy.gpu.kernels.optional import staged_matrix_shape, switched_off
 from ncnnpy.gpu.run.arrays import GpuArray
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked
@@ -27,7 +27,7 @@ _MOST_PICTURE_BYTES = 256 << 20
 
 
 class GpuBackend:
-    def __init__(self, adapter: Adapter, precision: str, matrices: bool = True) -> None:
+    def __init__(self, adapter: Adapter, precision: str) -> None:
         limits = adapter.limits
         if precision != "fp32" and not limits.fp16_storage:
             raise DeviceError(f"{adapter.name} cannot store fp16 values; use the precision fp32")
@@ -35,18 +35,16 @@ class GpuBackend:
         self.checks_overflow = True
         """Off, a run gives its results even if fp16 overflowed, which shows where that happened."""
         self._context = open_context(adapter)
-        without = switched_off() | (frozenset() if matrices else {"matrix", "matrix-staged"})
-        shape = limits.matrix_shape if precision == "fp16" else None
-        with self._context.device.in_use():
-            fragments = self._context.fragments if shape and "matrix" not in without else None
-        usual = Target(
-            limits,
-            precision != "fp32",
-            fragments,
-            fp16_arithmetic=precision == "fp16" and "shaderFloat16" in limits.features,
-            matrix_shape=None if "matrix-staged" in without else shape,
-            without=without,
-        )
+        usual = Target(limits, precision != "fp32")
+        if precision == "fp16":
+            with self._context.device.in_use():
+                usual = replace(
+                    usual,
+                    fragments=self._context.fragments,
+                    matrix_shape=staged_matrix_shape(limits),
+                    fp16_arithmetic="shaderFloat16" in limits.features,
+                )
+        usual = usual.doing_without(switched_off())
         self.cache = self._context.cache
         self.tuned_path = self.cache / f"tuned-{precision}.json"
         self._stepped_path = self.cache / f"stepped-{precision}.json"
@@ -62,16 +60,15 @@ class GpuBackend:
         return isinstance(array, GpuArray) and array.lease.device is self._context.device
 
     def compile(self, graph: Graph, on_device: Collection[int] = ()) -> GpuProgram:
-        linked = self._link(graph, on_device)
+        linked = self.link(schedule(graph, self.target, on_device))
         while smaller := step_down(linked.spilling, self.target):
             self._remember(smaller)
             del linked  # Its weights may be packed for other tiles, and would keep their pages.
-            linked = self._link(graph, on_device)
+            linked = self.link(schedule(graph, self.target, on_device))
         with allocating(self._context.device, linked.schedule):
             return GpuProgram(linked, self.checks_overflow)
 
-    def _link(self, graph: Graph, on_device: Collection[int]) -> Linked:
-        plan = schedule(graph, self.target, on_device)
+    def link(self, plan: Schedule) -> Linked:
         with allocating(self._context.device, plan):
             return Linked(plan, self.target, self._context, self._store)
 

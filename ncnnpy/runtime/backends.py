@@ -28,7 +28,10 @@ class DeviceInfo:
     driver: str
     precisions: tuple[str, ...]
     matrix_units: bool
+    """Whether the precision fp16 uses them."""
     memory_bytes: int
+    notes: tuple[str, ...] = ()
+    """A sentence for each thing that is not used on the device, with the reason."""
 
 
 class Program(Protocol):
@@ -90,39 +93,36 @@ def open_backend(device: str, precision: str) -> tuple[Backend, DeviceInfo]:
     if plain(device) == "cpu" or (is_auto(device) and not has_loader()):
         return CpuBackend(), _CPU
     # Imported before the choice, which may have to wait for a driver that another thread is starting.
-    from ncnnpy.gpu.backend import GpuBackend
-    from ncnnpy.runtime.selftest import passes_self_test, verdict_file
+    from ncnnpy.runtime.selftest import SelfTested
 
     adapter = choose(device)
     if adapter is None:
         return CpuBackend(), _CPU
-    backend = GpuBackend(adapter, fastest_precision(adapter) if precision == "auto" else precision)
-    while not passes_self_test(backend):
-        wrong = f"{adapter.name} ({adapter.driver}) gave wrong answers in a self-test of"
-        again = f"Update the driver, or delete {verdict_file(backend)} to test again"
-        if backend.target.uses_matrices:
-            warnings.warn(f"{wrong} its matrix units, which are switched off. {again}", RuntimeWarning, stacklevel=3)
-            backend = GpuBackend(adapter, backend.precision, matrices=False)
-        elif backend.target.fp16 and precision == "auto":
-            warnings.warn(f"{wrong} fp16, so models run in fp32. {again}", RuntimeWarning, stacklevel=3)
-            backend = GpuBackend(adapter, "fp32")
+    backend = SelfTested(adapter, fastest_precision(adapter) if precision == "auto" else precision)
+    while not backend.passes_basics():
+        wrong, again = backend.failure(backend.precision), backend.verdicts.advice
+        if backend.target.fp16 and precision == "auto":
+            warnings.warn(f"{wrong}, so models run in fp32. {again}", RuntimeWarning, stacklevel=3)
+            backend = SelfTested(adapter, "fp32")
         elif not backend.target.fp16 and is_auto(device):
-            warnings.warn(f"{wrong} fp32, so models run on the CPU. {again}", RuntimeWarning, stacklevel=3)
+            warnings.warn(f"{wrong}, so models run on the CPU. {again}", RuntimeWarning, stacklevel=3)
             return CpuBackend(), _CPU
         else:
-            raise DeviceError(f"{wrong} {backend.precision}. {again}")
+            raise DeviceError(f"{wrong}. {again}")
     return backend, _describe(adapter)
 
 
 def _describe(adapter: Adapter) -> DeviceInfo:
+    from ncnnpy.runtime.unused import notes_on, why_no_matrices
+
     precisions = PRECISIONS if adapter.limits.fp16_storage else PRECISIONS[:1]
-    matrices = bool(adapter.limits.matrix_shape)
     return DeviceInfo(
         f"vulkan:{adapter.index}",
         adapter.name,
         adapter.kind,
         adapter.driver,
         precisions,
-        matrices,
+        not why_no_matrices(adapter),
         adapter.memory_bytes,
+        notes_on(adapter, precisions),
     )

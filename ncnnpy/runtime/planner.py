@@ -5,6 +5,8 @@ Each kind of failure has one remedy, which a call tries once:
     fp16 overflowed   go on in fp32, if the precision was left to "auto"
     out of memory     drop the cached segments
     device lost       open the device again
+
+A kernel that fails its self-test is dropped, and the segment is planned again without it.
 """
 
 from __future__ import annotations
@@ -24,7 +26,7 @@ from ncnnpy.runtime import backends
 from ncnnpy.runtime.backends import Backend
 from ncnnpy.runtime.request import Request
 from ncnnpy.runtime.segment import Segment
-from ncnnpy.vk.api import DeviceLostError, OutOfMemoryError
+from ncnnpy.vk.api import DeviceLostError, KernelDroppedError, OutOfMemoryError
 
 Result = TypeVar("Result")
 
@@ -57,6 +59,8 @@ class Planner:
                     raise PrecisionError(f"{error}: use the precision auto or fp32. {_ADVICE}") from None
                 tried += (PrecisionError,)
                 self._replace(backend, "fp32", f"{error}, so the model runs in fp32 from now on. {_ADVICE}")
+            except KernelDroppedError:
+                continue  # Each time there is one kernel fewer, so this ends.
             except DeviceLostError as error:
                 if DeviceLostError in tried:
                     raise

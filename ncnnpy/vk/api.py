@@ -25,6 +25,10 @@ _RESULTS = {
 }
 
 
+class KernelDroppedError(DeviceError):
+    """A plan has a kernel that was just found to fail on this device. Planning again gives one without it."""
+
+
 class OutOfMemoryError(DeviceError):
     pass
 

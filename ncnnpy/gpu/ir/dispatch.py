@@ -6,7 +6,7 @@ import math
 from typing import NamedTuple
 
 from ncnnpy.gpu.ir.layout import Layout
-from ncnnpy.gpu.ir.tile import Problem
+from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.ir.user_call import UserCall
 from ncnnpy.graph.expr import Expr
 from ncnnpy.graph.node import Shape
@@ -39,6 +39,7 @@ class Dispatch(NamedTuple):
     """A convolution's gate, at binding 6."""
     problem: Problem | None = None
     """The size that its tile was chosen for."""
+    tile: Tile | None = None
     one_by_one: bool = False
     """Whether a thread takes single values rather than runs of four."""
     uses_matrices: bool = False
@@ -46,13 +47,18 @@ class Dispatch(NamedTuple):
     packed: bool = False
     """Whether the shader multiplies in fp16 without them."""
     family: str = ""
-    """The name that switches its kernel off, if another can stand in for it."""
+    """Its kernel's name, where that is not the shader's."""
     layers: tuple[str, ...] = ()
     flops: int = 0
     note: str = ""
     """Its tile or mode, for people."""
     user: UserCall | None = None
     """Set if the shader is a user's. Then `operands` is all that it reads, and `result` the first that it writes."""
+
+    @property
+    def kernel(self) -> str:
+        """The name under which it is tested, and switched off."""
+        return self.family or self.shader
 
     @property
     def writes(self) -> list[Layout]:

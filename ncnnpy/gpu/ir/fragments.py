@@ -1,7 +1,7 @@
 """How a device spreads a cooperative matrix over a subgroup's lanes, and weights packed to suit.
 
 Vulkan leaves this to the driver, so probe.comp finds it out. Knowing it lets gemm_matrix.comp move matrices
-straight between memory and registers. A device whose arrangement does not suit gets the portable kernel.
+straight between memory and registers. A device whose arrangement does not suit gets gemm_matrix_staged.comp.
 """
 
 from __future__ import annotations
@@ -12,8 +12,15 @@ from functools import cached_property
 import numpy as np
 
 from ncnnpy.arrays import Array
+from ncnnpy.vk.adapters import Limits
 
 ELEMENTS = 8
+
+
+def may_suit(limits: Limits) -> bool:
+    """Whether the matrices are square, with eight elements for each lane. If so, they are worth a probe."""
+    shape = limits.matrix_shape
+    return shape is not None and shape.m == shape.n == shape.k and shape.m * shape.n == ELEMENTS * limits.subgroup
 
 
 @dataclass(frozen=True)

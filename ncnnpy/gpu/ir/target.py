@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from collections.abc import Collection
+from dataclasses import dataclass, replace
 
 from ncnnpy.gpu.ir.fragments import Fragments
 from ncnnpy.gpu.ir.layout import Element
@@ -33,6 +34,18 @@ class Target:
     @property
     def uses_matrices(self) -> bool:
         return bool(self.fragments or self.matrix_shape)
+
+    def doing_without(self, names: Collection[str]) -> Target:
+        """Without `matrix` there is no `separable` or `attention` either, since they fill matrices in the same way."""
+        without = self.without.union(names)
+        return replace(
+            self,
+            fragments=None if "matrix" in without else self.fragments,
+            matrix_shape=None if "matrix-staged" in without else self.matrix_shape,
+            tuned=tuple(x for x in self.tuned if x[1].family not in without),
+            stepped=tuple(x for x in self.stepped if x[1].family not in without),
+            without=without,
+        )
 
     def element(self, dtype: DType) -> Element:
         if dtype is DType.BYTE:

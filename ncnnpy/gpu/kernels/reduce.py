@@ -48,7 +48,8 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
     vectors = ceil_div(source.shape[-1], 4)
     rows = math.prod(source.shape[:-4]) * (1 if along else vectors)
     items = math.prod(source.shape[-4:-1]) * (vectors if along else 1)
-    lanes, threads = _share(rows, items, along, emitter.target.limits)
+    alone = "reduce-shared" in emitter.target.without
+    lanes, threads = (1, 64) if alone else _share(rows, items, along, emitter.target.limits)
     each = ceil_div(items, lanes)
     most = (
         1 if emitter.target.limits.software else 8 if mode < _SOFTMAX else 4
@@ -66,6 +67,7 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
             tuple(extras),
             job.epilogue,
             settings=(mode, along, lanes, fan, batch, each <= batch, Late(eps), threads),
+            family="reduce-shared" if lanes > 1 else "",
             note=f"{note} {lanes} lanes",
         )
     )

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 import threading
 from functools import cached_property
+from pathlib import Path
 
 import numpy as np
 import platformdirs
 
-from ncnnpy.gpu.ir.fragments import ELEMENTS, Fragments
+from ncnnpy.gpu.ir.fragments import ELEMENTS, Fragments, may_suit
 from ncnnpy.shaders import spirv
 from ncnnpy.vk.adapters import Adapter
 from ncnnpy.vk.commands import Bindings, Commands, Launch
@@ -20,6 +21,10 @@ _SIDE_CONSTANT = 103
 
 _contexts: dict[int, Context] = {}
 _opening = threading.Lock()
+
+
+def cache_folder(adapter: Adapter) -> Path:
+    return platformdirs.user_cache_path("ncnnpy") / "devices" / adapter.identity
 
 
 def open_context(adapter: Adapter) -> Context:
@@ -34,16 +39,16 @@ def open_context(adapter: Adapter) -> Context:
 class Context:
     def __init__(self, device: Device) -> None:
         self.device = device
-        self.cache = platformdirs.user_cache_path("ncnnpy") / "devices" / device.adapter.identity
+        self.cache = cache_folder(device.adapter)
         self.pipelines = Pipelines(device, self.cache / "pipelines")
 
     @cached_property
     def fragments(self) -> Fragments | None:
         """None if the device has no matrix units that the matrix kernel can use."""
         limits = self.device.adapter.limits
-        lanes, side = limits.subgroup, limits.matrix_shape.m if limits.matrix_shape else 0
-        if limits.matrix_shape != (side, side, side) or side * side != ELEMENTS * lanes:
+        if not (limits.matrix_shape and may_suit(limits)):
             return None
+        lanes, side = limits.subgroup, limits.matrix_shape.m
         recipe = PipelineSpec(spirv("probe", "fp16"), (lanes, *[0] * (_SIDE_CONSTANT - 1), side), full_subgroups=True)
         buffer = Buffer(self.device, 4 * 3 * lanes * (ELEMENTS + 1), Memory.HOST)
         bindings = Bindings((buffer,) * STORAGE_BINDINGS, buffer)

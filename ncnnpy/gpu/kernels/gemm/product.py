@@ -145,6 +145,7 @@ def _emit(job: Job, emitter: Emitter, product: Product, weights: Layout, tile: T
             settings=settings,
             gate=product.gate,
             problem=problem,
+            tile=tile,
             uses_matrices=family.uses_matrices,
             packed=family.packed,
             family=family.name,
