@@ -14,14 +14,15 @@ from tests.wheel import Network, line
 
 @pytest.fixture
 def load(monkeypatch):
-    """Planned as for a GPU, with the kernels that would otherwise compete switched off."""
+    """Planned as for a small GPU, with the kernels that would otherwise compete switched off."""
 
     def loaded(network, family):
         rivals = {"matrix", "matrix-staged", "staged", "winograd", "staged-fp16", "winograd-fp16"} - {family}
         monkeypatch.setenv("NCNNPY_WITHOUT", ",".join(rivals))
         net = network.load("vulkan", "fp16")
         backend = net._engine.planner.backend
-        backend.target = replace(backend.target, limits=replace(backend.target.limits, software=family[0] == "m"))
+        limits = replace(backend.target.limits, software=family == "matrix-staged", cores=2)
+        backend.target = replace(backend.target, limits=limits)
         return net
 
     return loaded

@@ -67,8 +67,8 @@ def test_the_variant_follows_the_precision(precision, options, macros):
     names = "NCNN_fp16_storage", "NCNN_fp16_packed", "NCNN_fp16_arithmetic"
     body = "".join(f"\n#if {name}\nb[{n}] = 1;\n#else\nb[{n}] = 0;\n#endif" for n, name in enumerate(names))
     body += "\nb[3] = dialect_read4(a[0]).x - 2048; afp y = buffer_ld4(a, 0).y;"
-    # Its bits are read, because a driver may skip the rounding of a product that is only widened.
-    body += "\n#if NCNN_fp16_arithmetic\nb[4] = unpackHalf2x16(packFloat2x16(afpvec2(y * y))).x - 63 * 63;"
+    # Its mantissa is read, because a driver may skip the rounding of a product that is only widened.
+    body += "\n#if NCNN_fp16_arithmetic\nb[4] = 2048.0 + 2 * (packFloat2x16(afpvec2(y * y)) & 1023) - 63 * 63;"
     body += "\n#else\nb[4] = float(y * y) - 63 * 63;\n#endif\n"
     kernel = Kernel(from_a_to_b(body, "sfpvec4", "float"), **options)
     values = Tensor.of([2048.5, 63, 0, 0])
