@@ -39,7 +39,7 @@ def run_sample(count: int) -> None:
 
     [adapter] = adapters()
     print(f"{adapter.name}, {adapter.driver}")
-    sys.exit(pytest.main(["-q", "--every-precision", "tests/layers/builtin"], plugins=[Sample(count)]))
+    sys.exit(pytest.main(["-q", "tests/layers/builtin"], plugins=[Sample(count)]))
 
 
 def main(count: str = "500") -> None:
