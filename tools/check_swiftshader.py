@@ -2,7 +2,7 @@
 
     python -m tools.check_swiftshader [COUNT]
 
-It shares no code with lavapipe, has subgroups of four lanes and has no fp16. The default is 500 cases.
+It shares no code with lavapipe, has subgroups of four lanes and has no fp16. It runs up to 500 cases by default.
 """
 
 from __future__ import annotations

@@ -10,6 +10,7 @@
 
 SETTING(REDUCER, 11)
 SETTING(RUN, 12)
+SETTING(UNROLLED_TAPS, 13)  // a larger window stays a loop
 
 vec4 totals[RUN];
 
@@ -36,7 +37,7 @@ void main() {
     if (RUN == 1) early = fetch(Position(ivec4(0), near), count);
 
     [[unroll]] for (int i = 0; i < RUN; i++) totals[i] = neutral(REDUCER);
-    if (KERNEL_W * KERNEL_H <= 49) {
+    if (KERNEL_W * KERNEL_H <= UNROLLED_TAPS) {
         [[unroll]] for (int y = 0; y < KERNEL_H; y++)
             [[unroll]] for (int x = 0; x < KERNEL_W; x++) addTap(near.x, corner, near.w, count, x, y);
     } else {

@@ -12,6 +12,7 @@ from ncnnpy.gpu.run import landing, slot
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.memory import Buffer, Memory
 from tests.gpu import hazards, networks
+from tests.graph.random_graphs import Sketch
 from tests.wheel import assert_close
 
 
@@ -83,3 +84,13 @@ def test_the_portable_kernels_with_the_limits_of_a_raspberry_pi():
     net = network.load("vulkan", "fp16-storage")
     net._engine.planner.backend.target = Target(Limits(), fp16=True)
     assert not any("matrix" in x.shader for x in checked(net, network).schedule.dispatches)
+
+
+def test_few_registers_keep_a_depthwise_window_short_and_rolled():
+    s = Sketch("depthwise")
+    s.conv(s.input(8, 48, 48), 8, 5, group=8)
+    network = s.network()
+    for registers, run_and_unrolled_taps in ((128, (4, 49)), (64, (1, 9))):
+        linked = checked(with_limits(network, registers=registers, cores=1), network)
+        [dispatch] = (x for x in linked.schedule.dispatches if x.shader == "depthwise")
+        assert dispatch.settings[-2:] == run_and_unrolled_taps

@@ -14,6 +14,8 @@ from ncnnpy.graph.node import Node, Shape
 from ncnnpy.graph.ops import Pair, Reducer
 
 CHANNELS_LAST = (0, 2, 3, 1)
+_FEW_REGISTERS = 80
+"""With no more than these, the loads that a long run or a large window has in flight would spill."""
 
 
 class Window(NamedTuple):
@@ -50,8 +52,10 @@ def depthwise(job: Job, emitter: Emitter, window: Window, reducer: Reducer, weig
     n, height, width, channels = result.shape
     lines = n * height * ceil_div(channels, 4)
     vectors_per_core = lines * width / emitter.target.limits.cores
-    # Longer runs load less, but only pay once there are threads enough to fill the device, and registers.
-    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 and emitter.target.limits.registers > 64 else 1
+    registers = emitter.target.limits.registers
+    # Longer runs load less, but only pay once there are threads enough to fill the device.
+    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 and registers > _FEW_REGISTERS else 1
+    unrolled_taps = 49 if registers > _FEW_REGISTERS else 9
     # On a small map a large window waits for its loads, and takes a third less time in the smallest workgroups.
     threads = 32 if vectors_per_core < 768 and window.taps >= 25 else THREADS
     emitter.add(
@@ -64,7 +68,7 @@ def depthwise(job: Job, emitter: Emitter, window: Window, reducer: Reducer, weig
             (source, weights),
             tuple(extras),
             job.epilogue,
-            settings=(*window.settings(source, result.shape), reducer, run),
+            settings=(*window.settings(source, result.shape), reducer, run, unrolled_taps),
             flops=2 * window.taps * result.size if weights else 0,
             note=f"{'conv' if weights else reducer.name.lower()} {window.kernel[1]}x{window.kernel[0]}",
         )
