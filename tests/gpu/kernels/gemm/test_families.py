@@ -34,6 +34,7 @@ DENSE = Problem(products=1, rows=784, columns=64, taps=9, channels=64, constant=
         ("laptop-fp16", {}, "tiled staged winograd staged-fp16 winograd-fp16"),
         ("laptop-fp16", {"floats": False}, "tiled staged"),
         ("laptop-fp16", {"constant": False}, "tiled staged"),
+        ("laptop-fp16", {"rows": 1, "patches": 0}, "tiled staged"),
         ("pi-fp16", {}, "tiled staged winograd"),
     ],
     ids=str,

@@ -21,6 +21,9 @@ from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Filters
 from ncnnpy.graph.node import Shape
 
+_FEWEST_ROWS = 16
+"""A product with fewer waits for its weights, so it would lose accuracy and gain no time."""
+
 
 class Packed(Family):
     """What changes in a portable family when its shader is built with PACKED."""
@@ -30,7 +33,7 @@ class Packed(Family):
     def accepts(self, problem: Problem, target: Target) -> bool:
         # Two activations can have a product beyond fp16, as attention's scores do before they are scaled.
         ordinary = problem.constant and problem.floats and not problem.wide
-        return target.fp16_arithmetic and not target.uses_matrices and ordinary
+        return target.fp16_arithmetic and not target.uses_matrices and ordinary and problem.rows >= _FEWEST_ROWS
 
     def workgroup(self, tile: Tile, target: Target) -> Workgroup:
         """Factors take half the room, but each cell has its fp16 sums as well, and a step is longer."""
