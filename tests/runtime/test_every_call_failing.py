@@ -2,6 +2,7 @@
 
 import sys
 import tempfile
+from concurrent.futures import ThreadPoolExecutor, wait
 from itertools import count
 from pathlib import Path
 
@@ -11,8 +12,8 @@ from click.testing import CliRunner
 from PIL import Image
 
 from ncnnpy.cli import main
-from ncnnpy.gpu.run import context
-from ncnnpy.vk import device
+from ncnnpy.gpu.run import context, linking
+from ncnnpy.vk import device, pipelines
 from tests.gpu.child import output_of
 from tests.gpu.faults import DEVICE_LOST, OUT_OF_MEMORY, RecyclingDriver
 from tests.tasks.made_up import FP32, floats, noise, write_model
@@ -58,7 +59,16 @@ def fail_each_call(result, tmp_path, driver):
     sys.stdout.write(f"{len(outcomes)} calls returned {result}, and {sum(x for _, x in outcomes)} runs went on\n")
 
 
+class InTurn(ThreadPoolExecutor):
+    """Compiling does not overlap with anything, so that each number always means the same call."""
+
+    def submit(self, *arguments):
+        wait([future := super().submit(*arguments)])
+        return future
+
+
 def fail_each_call_in_both_ways():
+    linking.ThreadPoolExecutor = pipelines.ThreadPoolExecutor = InTurn
     driver = RecyclingDriver(pytest.MonkeyPatch())
     with tempfile.TemporaryDirectory() as folder:
         for result in (OUT_OF_MEMORY, DEVICE_LOST):

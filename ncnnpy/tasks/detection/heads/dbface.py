@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 import numpy as np
 
 from ncnnpy.graph.ops import Reducer
@@ -50,7 +52,7 @@ def match(layout: OutputLayout, size: Size) -> Head | None:
         grid, steps = cells(size, [STRIDE], places)
         # All the xs come before the ys, on a scale that is linear up to 1 and then exponential.
         values = 4 * rows[:, 5:].reshape(-1, 2, 5).transpose(0, 2, 1).reshape(-1, 10)
-        offsets = np.where(abs(values) < 1, values * np.e, np.sign(values) * grown(abs(values)))
+        offsets = np.where(abs(values) < 1, values * math.e, np.sign(values) * grown(abs(values)))
         return Candidates.of(reaching(grid, rows[:, 1:5]) * steps, rows[:, :1], keypoints(offsets, grid * steps, steps))
 
     return Head(HeadName.DBFACE, HABITS, decode, 1, screen)
