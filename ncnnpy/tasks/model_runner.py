@@ -171,7 +171,9 @@ class ModelRunner:
         except ShapeError as error:
             if self.probe.free_side or self.settings.given.size:
                 raise
-            raise ShapeError(f"{error}. The graph takes no usual size: give the model's own with --size") from error
+            raise ShapeError(
+                f"{error}. It fails at every usual size: give its own with --size, or convert it again"
+            ) from error
 
     def feed(self, colour: Array, blob: str | None = None) -> Pixels:
         """(h, w, c) pixels of the input's own size as a feed. Channel order, mean and norm are left to the plan."""

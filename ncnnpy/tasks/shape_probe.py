@@ -22,7 +22,8 @@ GROWTH = 384
 # Some graphs need a multiple of 128, and unpadded ones a certain remainder.
 _PROBE_SIDES = (PROBE.width, 384, 388, 392, 396)
 _TEXT_LINES = (Size(320, 48), Size(320, 32))
-_USUAL_SIDES = (224, 256, 640, 320, 416, 512, 384, 112, 128, 96, 64, 32, 28, 48, 227, 299, 300, *range(160, 1312, 32))
+_USUAL_SIDES = (224, 256, 640, 320, 416, 512, 384, 192, 112, 128, 96, 64, 32, 28, 48, 227, 299, 300)
+_SIDES = tuple(dict.fromkeys([*_USUAL_SIDES, *range(160, 1312, 32)]))
 _CROPS = (Size(80, 80), Size(192, 256), Size(288, 384), Size(96, 128), Size(96, 112), Size(128, 256), Size(64, 128))
 """Of faces and of people."""
 _MOVERS = {"Concat", "Crop", "ExpandDims", "Flatten", "Noop", "Permute", "Reshape", "Slice", "Split", "Squeeze"}
@@ -116,13 +117,22 @@ class ShapeProbe:
         """The size that the graph is built for, if it takes no other."""
         if self.free_side:
             return None
-        squares = (Size(side, side) for side in _USUAL_SIDES)
+        squares = (Size(side, side) for side in _SIDES)
         candidates = [self.declared, *self._sizes_by_reshapes(), *_TEXT_LINES, *squares, *_CROPS]
         found = next((size for size in candidates if size and self.takes(size)), None)
         if found is None or found == self.declared or found.width == found.height:
             return found
         turned = Size(found.height, found.width)
         return max(found, turned, key=self._maps_in_proportion) if self.takes(turned) else found
+
+    @cached_property
+    def rival_sizes(self) -> list[Size]:
+        """Strides round, so a graph that is built for one square may take other usual ones as well."""
+        own = self.fixed_size
+        if own is None or own == self.declared or own.width != own.height:
+            return []
+        near = (Size(n, n) for n in _SIDES if 0 < abs(n - own.width) <= 32 and n % 16 == 0)
+        return [size for size in near if self.shapes(size) == self.shapes(own)]
 
     def _maps_in_proportion(self, size: Size) -> int:
         """A Reshape to a tall map also takes a wide one of the same area, and scrambles its rows."""

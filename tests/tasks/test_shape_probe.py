@@ -30,8 +30,16 @@ def test_a_size_is_searched_for_once_even_if_another_is_declared(tmp_path, monke
         monkeypatch.setattr(ShapeProbe, "_sizes_by_reshapes", lambda _: pytest.fail("searched again"))
 
 
+def test_a_size_is_in_doubt_if_strides_let_another_pass(tmp_path):
+    lines = ["Input in 0 1 in", "Pooling p 1 1 in p 1=1 2=64 5=1", "InnerProduct out 1 1 p out 0=2 2=54"]
+    model = write_model(tmp_path, lines, bytes(220))
+    [doubt] = predictor(model, pixel="rgb")(noise(9, 9)).doubts
+    assert "160x160 as well as 192x192" in doubt
+    assert predictor(model, pixel="rgb", size=160)(noise(9, 9)).doubts == []
+
+
 def test_an_unusual_size_is_asked_for(tmp_path):
-    with pytest.raises(InputError, match="give the model's own with --size"):
+    with pytest.raises(InputError, match="give its own with --size"):
         predictor(summing(tmp_path, 94, 24))(noise(9, 9))
 
 

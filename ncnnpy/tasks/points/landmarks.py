@@ -67,7 +67,10 @@ class Landmarks(Points):
         probe, (blob, count, values) = self.runner.probe, self._vector
         usual = (Size(side, side) for side in SIDES.get(count, FACE_SIDES))
         fitting = (x for x in usual if (shapes := probe.shapes(x)) and math.prod(shapes[blob]) == count * values)
-        return [None] if probe.declared else [*fitting] or [None]
+        if probe.declared:
+            return [None]
+        likeliest: list[Size | None] = [*fitting] or [None]
+        return list(dict.fromkeys([*likeliest, *probe.rival_sizes]))
 
     def _gives_places(self, candidate: Settings) -> bool:
         """Whatever the picture, places lie about its middle, where a classifier's scores spread far wider."""

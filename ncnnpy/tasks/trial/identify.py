@@ -27,7 +27,7 @@ def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
     families = [_open_part(runner, reader) for reader in readers]
     is_open = sum(len(family.candidates) + family.has_guesses for family in families) > 1
     if has_recipe(given) and not is_open and not thorough:
-        return Verdict(families[0].name, families[0].candidates[0])
+        return Verdict(families[0].name, families[0].candidates[0], _size_doubts(runner))
     attempts: list[Attempt] = []
     try:
         for reader, family in zip(readers, families, strict=True):
@@ -84,6 +84,12 @@ def _passed(winner: Attempt, lead: float, attempts: Sequence[Attempt]) -> Verdic
         doubt = "Several usual values of the mean and the norm work about as well, and they give different answers."
         return Verdict(winner.family, close[0].settings, (doubt,), attempts=tuple(attempts))
     return Verdict(winner.family, winner.settings, is_confirmed=True, attempts=tuple(attempts))
+
+
+def _size_doubts(runner: ModelRunner) -> tuple[str, ...]:
+    if runner.settings.given.size or runner.graph_size == runner.probe.declared or not runner.probe.rival_sizes:
+        return ()
+    return (f"The graph takes {runner.probe.rival_sizes[0]} as well as {runner.graph_size}: give --size.",)
 
 
 def _doubt(given: Settings, family: Family, attempts: Sequence[Attempt]) -> str:
