@@ -9,7 +9,7 @@ from typing import Any
 
 from ncnnpy.vk.api import Handle, Struct, call, listing, struct, text, texts, vk
 from ncnnpy.vk.features import FEATURES, MatrixShape, best_matrix_shape
-from ncnnpy.vk.profiles import Fitted, Profile, profile_of
+from ncnnpy.vk.profiles import DeviceProfile, Fitted, profile_of
 
 KINDS = {2: "discrete", 1: "integrated", 3: "virtual", 0: "virtual", 4: "software"}
 """By VkPhysicalDeviceType, best first."""
@@ -70,7 +70,7 @@ class Adapter:
     """Changes with the device and with its driver."""
     memory_bytes: int
     limits: Limits
-    profile: Profile
+    profile: DeviceProfile
     timestamp_ns: float
     queue_family: int
     extensions: frozenset[str] = field(repr=False)

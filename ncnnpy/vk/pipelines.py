@@ -14,7 +14,7 @@ from typing import NamedTuple
 from ncnnpy.vk.api import Handle, array, call, create, destroy, struct, vk
 from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import release_with
-from ncnnpy.vk.profiles import Profile
+from ncnnpy.vk.profiles import DeviceProfile
 from ncnnpy.vk.signature import Descriptor, Signature, create_layouts
 from ncnnpy.vk.statistics import CAPTURE_STATISTICS, Statistics, read_statistics
 
@@ -46,7 +46,7 @@ class PipelineSpec:
         return replace(self, spirv=spirv, constants=())
 
 
-def for_driver(recipe: PipelineSpec, profile: Profile) -> PipelineSpec:
+def for_driver(recipe: PipelineSpec, profile: DeviceProfile) -> PipelineSpec:
     """A built-in shader is cut down to its case. A user's stays as it is."""
     if not profile.cuts_shaders or recipe.signature is not _BUILT_IN:
         return recipe

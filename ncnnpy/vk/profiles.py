@@ -23,7 +23,7 @@ _DIRECT_TILES = (Fitted("tiled", ((2, 1, 16, 8, 1, 0), (2, 1, 32, 4, 1, 0))),)
 _SMALL_TILES = (Fitted("staged", ((4, 1, 16, 8, 1, 1), (2, 1, 16, 8, 1, 2), (2, 1, 16, 8, 1, 1))),)
 
 
-class Profile(NamedTuple):
+class DeviceProfile(NamedTuple):
     """The defaults are careful ones, for a GPU of which nothing is known."""
 
     name: str = "unknown"
@@ -43,26 +43,26 @@ class Profile(NamedTuple):
 _AMD, _APPLE, _ARM, _BROADCOM, _INTEL, _NVIDIA, _QUALCOMM = 0x1002, 0x106B, 0x13B5, 0x14E4, 0x8086, 0x10DE, 0x5143
 _MESA, _GOOGLE = 0x10005, 0x1AE0
 
-_APPLE_M = Profile("apple", 128, ())
-_SOFTWARE = Profile("software", 128, (), heeds_spills=False, watchdog_seconds=2)
+_APPLE_M = DeviceProfile("apple", 128, ())
+_SOFTWARE = DeviceProfile("software", 128, (), heeds_spills=False, watchdog_seconds=2)
 
 PROFILES = (
     # Mesa's driver for NVIDIA's GPUs is named NVK. The maker's own compiles in many threads at once, which cutting
     # in Python would hold up, and the families' tiles were timed on it.
-    (_NVIDIA, "NVK", Profile("nvidia-mesa", 250, (), watchdog_seconds=2)),
-    (_NVIDIA, "", Profile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2, cuts_shaders=False)),
-    (_AMD, "", Profile("amd", 250, (), watchdog_seconds=2)),
-    (_INTEL, "", Profile("intel", 90, ())),
+    (_NVIDIA, "NVK", DeviceProfile("nvidia-mesa", 250, (), watchdog_seconds=2)),
+    (_NVIDIA, "", DeviceProfile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2, cuts_shaders=False)),
+    (_AMD, "", DeviceProfile("amd", 250, (), watchdog_seconds=2)),
+    (_INTEL, "", DeviceProfile("intel", 90, ())),
     (_APPLE, "", _APPLE_M),
     (_MESA, "Apple", _APPLE_M),
-    (_QUALCOMM, r"Adreno\D*([78]\d\d|X\d)", Profile("adreno-7", 128, ())),
-    (_ARM, "", Profile("mali", 80)),
-    (_BROADCOM, "", Profile("videocore", 64, _DIRECT_TILES, unrolls=True)),
+    (_QUALCOMM, r"Adreno\D*([78]\d\d|X\d)", DeviceProfile("adreno-7", 128, ())),
+    (_ARM, "", DeviceProfile("mali", 80)),
+    (_BROADCOM, "", DeviceProfile("videocore", 64, _DIRECT_TILES, unrolls=True)),
     (_MESA, "llvmpipe", _SOFTWARE),
     (_GOOGLE, "SwiftShader", _SOFTWARE),
 )
 """Each has the maker's id, and a pattern to find in the device's name. The first that fits is taken."""
 
 
-def profile_of(vendor: int, name: str) -> Profile:
-    return next((x for maker, pattern, x in PROFILES if maker == vendor and re.search(pattern, name)), Profile())
+def profile_of(vendor: int, name: str) -> DeviceProfile:
+    return next((x for maker, pattern, x in PROFILES if maker == vendor and re.search(pattern, name)), DeviceProfile())

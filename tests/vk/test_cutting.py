@@ -18,7 +18,7 @@ from ncnnpy.vk.cutting.module import Module
 from ncnnpy.vk.cutting.shader import cut_down
 from ncnnpy.vk.memory import Buffer, Memory
 from ncnnpy.vk.pipelines import STORAGE_BINDINGS, Pipelines, PipelineSpec, for_driver
-from ncnnpy.vk.profiles import Profile
+from ncnnpy.vk.profiles import DeviceProfile
 from tests.gpu import networks
 from tests.gpu.kernels.gemm.test_tiles import gated_convolution
 from tests.gpu.scheduling import TARGETS, scheduled
@@ -125,15 +125,15 @@ def test_an_unrolled_product_gives_the_wheels_answer(monkeypatch, tmp_path):
     network = gated_convolution()
     net = network.load("vulkan", "fp32")
     context = open_context(choose("vulkan"))
-    monkeypatch.setattr(context.device, "adapter", replace(context.device.adapter, profile=Profile(unrolls=True)))
+    monkeypatch.setattr(context.device, "adapter", replace(context.device.adapter, profile=DeviceProfile(unrolls=True)))
     monkeypatch.setattr(context, "pipelines", Pipelines(context.device, tmp_path))
     checked(net, network)
 
 
 def test_a_shader_with_an_unknown_instruction_stays_whole(tangle_spirv):
     recipe = PipelineSpec(tangle_spirv + (1 << 16 | 9999).to_bytes(4, "little"), (1, 1, 1))
-    assert for_driver(recipe, Profile()) is recipe
-    assert for_driver(PipelineSpec(tangle_spirv, (1, 1, 1)), Profile()).constants == ()
+    assert for_driver(recipe, DeviceProfile()) is recipe
+    assert for_driver(PipelineSpec(tangle_spirv, (1, 1, 1)), DeviceProfile()).constants == ()
 
 
 @pytest.mark.parametrize(

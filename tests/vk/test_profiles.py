@@ -5,7 +5,7 @@ from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.gemm.families import FAMILIES
 from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates, choose_tile
 from ncnnpy.vk.adapters import Limits
-from ncnnpy.vk.profiles import PROFILES, Fitted, Profile, profile_of
+from ncnnpy.vk.profiles import PROFILES, DeviceProfile, Fitted, profile_of
 
 LARGE = Problem(1, 3136, 64, 1, 64, constant=True)
 
@@ -26,7 +26,7 @@ def test_a_device_gets_the_profile_of_its_maker_and_generation(vendor, device, p
     assert profile_of(vendor, device).name == profile
 
 
-@pytest.mark.parametrize("profile", [Profile(), *(row[-1] for row in PROFILES)], ids=lambda profile: profile.name)
+@pytest.mark.parametrize("profile", [DeviceProfile(), *(row[-1] for row in PROFILES)], ids=lambda profile: profile.name)
 def test_a_profile_names_real_families_and_leaves_each_product_a_tile(profile):
     assert {fitted.family for fitted in profile.families} <= set(FAMILIES)
     target = Target(Limits(registers=profile.registers, fitted=profile.families))

@@ -12,7 +12,7 @@ from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.gemm.families import FAMILIES
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily
 from ncnnpy.gpu.kernels.gemm.tile_choice.costs import CostModel
 from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates
 from ncnnpy.vk.profiles import Fitted
@@ -33,7 +33,7 @@ def fit(timings: Sequence[Timing], target: Target) -> tuple[Fitted, ...]:
     return tuple(found)
 
 
-def fit_cost(family: Family, timings: Sequence[Timing], target: Target) -> Cost:
+def fit_cost(family: KernelFamily, timings: Sequence[Timing], target: Target) -> Cost:
     """Least squares on the logarithm of the time, since a tenth counts alike for a short and for a long product.
 
     It takes Levenberg-Marquardt steps in the logarithms of the weights, which keeps those positive.

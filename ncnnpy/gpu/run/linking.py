@@ -26,7 +26,7 @@ from ncnnpy.vk.user_launch import UserLaunch
 _SPILL_BYTES = 256
 
 
-class Step(NamedTuple):
+class LinkedDispatch(NamedTuple):
     """One vkCmdDispatch: a whole dispatch, or a part of one that is too large for the device or for one submit."""
 
     dispatch: Dispatch
@@ -97,13 +97,13 @@ def _starts(plan: Schedule) -> dict[Storage, int]:
     return {storage: address.start for storage, address in plan.addresses.items()} | dict.fromkeys(plan.weights, 0)
 
 
-def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[Step]:  # type: ignore[type-arg]
-    steps: list[Step] = []
+def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[LinkedDispatch]:  # type: ignore[type-arg]
+    steps: list[LinkedDispatch] = []
     for level in plan.levels:
         barrier = bool(steps)
         for dispatch in level:
             if dispatch.user:  # It cannot be cut into parts: a user's shader takes no first workgroup.
-                steps.append(Step(dispatch, dispatch.user.recipe, b"", dispatch.groups, barrier))
+                steps.append(LinkedDispatch(dispatch, dispatch.user.recipe, b"", dispatch.groups, barrier))
                 barrier = False
                 continue
             most = watchdog.largest_part(dispatch, target.limits)
@@ -116,7 +116,7 @@ def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[Step]:  # ty
                     min(dispatch.groups[2] - z, most[2]),
                 )
                 steps.append(
-                    Step(
+                    LinkedDispatch(
                         dispatch, recipe, np.array(words, np.int32).tobytes().ljust(PUSH_BYTES, b"\0"), groups, barrier
                     )
                 )

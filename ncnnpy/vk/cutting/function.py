@@ -11,7 +11,7 @@ from typing import NamedTuple, Protocol
 
 from ncnnpy.vk.cutting import grammar as op
 from ncnnpy.vk.cutting.folding import OPERATIONS, Constants
-from ncnnpy.vk.cutting.module import Block, Function, Instruction, Module
+from ncnnpy.vk.cutting.module import BasicBlock, Function, Instruction, Module
 
 Arguments = tuple[int | None, ...]
 """For each parameter, the id of the constant that it holds or points to, or None."""
@@ -79,7 +79,7 @@ class FunctionCutter:
 
     # Blocks.
 
-    def _visit(self, block: Block, edges: list[_Edge]) -> None:
+    def _visit(self, block: BasicBlock, edges: list[_Edge]) -> None:
         is_loop = block.merge is not None and block.merge.opcode == op.LOOP_MERGE
         goes_on = self._peek(block, edges) if is_loop else None
         self._start(block, edges, stays_loop=is_loop and goes_on is None)
@@ -93,7 +93,7 @@ class FunctionCutter:
         else:
             self._end(block)
 
-    def _start(self, block: Block, edges: list[_Edge], stays_loop: bool) -> None:
+    def _start(self, block: BasicBlock, edges: list[_Edge], stays_loop: bool) -> None:
         """A block continues the one before it, if that ends in the only jump to it."""
         label, last = self._label_of(block.label), self._code[-2:]
         follows = len(edges) == 1 and edges[0].source == self._label and bool(last) and last[1].opcode == op.BRANCH
@@ -116,7 +116,7 @@ class FunctionCutter:
         else:
             del self._names[block.label]  # An unrolled loop comes here again.
 
-    def _leave_empty(self, block: Block) -> None:
+    def _leave_empty(self, block: BasicBlock) -> None:
         self._declared.remove(block.label)
         self._code.append(Instruction(op.LABEL, 0, label := self._names.pop(block.label), (), ()))
         self._label = 0
@@ -129,7 +129,7 @@ class FunctionCutter:
 
     # Branches.
 
-    def _only_target(self, block: Block) -> int | None:
+    def _only_target(self, block: BasicBlock) -> int | None:
         """Where a branch on a constant leads, if the selection or loop that it belongs to can do without it."""
         end = block.end
         if end.opcode not in (op.BRANCH_IF, op.SWITCH) or (value := self._value(end.operands[0])) is None:
@@ -145,11 +145,11 @@ class FunctionCutter:
             return end.operands[1 if value else 2] if is_unrolled else None
         return end.operands[1 if value else 2] if block.merge.opcode == op.SELECTION_MERGE else None
 
-    def _jump(self, block: Block, target: int) -> None:
+    def _jump(self, block: BasicBlock, target: int) -> None:
         self._code.append(Instruction(op.BRANCH, 0, 0, (self._label_of(target),), (0,)))
         self._follow(block, target)
 
-    def _end(self, block: Block) -> None:
+    def _end(self, block: BasicBlock) -> None:
         """Keep the block's last instructions as they are."""
         targets = block.merge.uses if block.merge else []
         self._declared.update(targets)
@@ -159,7 +159,7 @@ class FunctionCutter:
         for target in dict.fromkeys(block.successors):
             self._follow(block, target)
 
-    def _follow(self, block: Block, target: int) -> None:
+    def _follow(self, block: BasicBlock, target: int) -> None:
         given = [phi.operands[2 * phi.operands[1::2].index(block.label)] for phi in self._block(target).phis]
         values = [self._names.get(x, x) for x in given]
         if target in self._loop_phis:
@@ -171,7 +171,7 @@ class FunctionCutter:
 
     # Loops. glslang writes one as a head with the phis, a test, the body, and a step that leads back to the head.
 
-    def _peek(self, head: Block, edges: list[_Edge]) -> bool | None:
+    def _peek(self, head: BasicBlock, edges: list[_Edge]) -> bool | None:
         """Whether the loop goes round once more, or None if it has to stay a loop from here on."""
         assert head.merge
         after, step, control = head.merge.operands[:3]
@@ -192,7 +192,7 @@ class FunctionCutter:
         unrolls = self._shader.unrolls and control & op.UNROLL and self._function.predecessors[after] == 1
         return None if goes_on is None or (goes_on and not unrolls) else bool(goes_on)
 
-    def _peel(self, head: Block, goes_on: bool) -> None:
+    def _peel(self, head: BasicBlock, goes_on: bool) -> None:
         """Start one round of a loop as straight code. If it has a `continue`, that becomes the `break` of a switch."""
         assert head.merge
         test, step = head.successors[0], head.merge.operands[1]
@@ -260,7 +260,7 @@ class FunctionCutter:
     def _value(self, old: int) -> int | None:
         return self._values.get(self._names.get(old, old))
 
-    def _block(self, label: int) -> Block:
+    def _block(self, label: int) -> BasicBlock:
         return self._function.blocks[self._function.positions[label]]
 
 

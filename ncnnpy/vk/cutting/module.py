@@ -34,7 +34,7 @@ class Instruction(NamedTuple):
 
 
 @dataclass
-class Block:
+class BasicBlock:
     label: int
     phis: list[Instruction] = field(default_factory=list)
     body: list[Instruction] = field(default_factory=list)
@@ -53,7 +53,7 @@ class Block:
 class Function:
     declaration: Instruction
     parameters: list[Instruction] = field(default_factory=list)
-    blocks: list[Block] = field(default_factory=list)
+    blocks: list[BasicBlock] = field(default_factory=list)
 
     @cached_property
     def positions(self) -> dict[int, int]:
@@ -130,7 +130,7 @@ def _function(declaration: Instruction, instructions: Iterator[Instruction]) -> 
         if x.opcode == op.PARAMETER:
             function.parameters.append(x)
         elif x.opcode == op.LABEL:
-            function.blocks.append(block := Block(x.result))
+            function.blocks.append(block := BasicBlock(x.result))
         elif x.opcode == op.PHI:
             block.phis.append(x)
         elif x.opcode in (op.LOOP_MERGE, op.SELECTION_MERGE):

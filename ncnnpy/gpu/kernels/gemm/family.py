@@ -44,7 +44,7 @@ class Cost(NamedTuple):
     load: tuple[float, ...]
 
 
-class Family(ABC):
+class KernelFamily(ABC):
     """The methods given here suit a kernel whose worker is a thread, and whose unit is one row by four columns."""
 
     name: str

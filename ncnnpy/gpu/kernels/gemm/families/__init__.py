@@ -5,9 +5,9 @@ from __future__ import annotations
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem
 from ncnnpy.gpu.kernels.gemm.families import matrix, matrix_staged, packed, staged, tiled, winograd
-from ncnnpy.gpu.kernels.gemm.family import Family
+from ncnnpy.gpu.kernels.gemm.family import KernelFamily
 
-FAMILIES: dict[str, Family] = {
+FAMILIES: dict[str, KernelFamily] = {
     family.name: family
     for family in (
         matrix.SeparableMatrix(),
@@ -22,7 +22,7 @@ FAMILIES: dict[str, Family] = {
 }
 
 
-def families_for(problem: Problem, target: Target) -> list[Family]:
+def families_for(problem: Problem, target: Target) -> list[KernelFamily]:
     """Those that accept the product, up to the first exclusive one. Their tiles compete by cost."""
     found = []
     for family in FAMILIES.values():

@@ -17,7 +17,7 @@ from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter
 from ncnnpy.gpu.kernels.gemm.families.staged import Staged
 from ncnnpy.gpu.kernels.gemm.families.winograd import Winograd
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Workgroup
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Filters
 from ncnnpy.graph.node import Shape
 
@@ -25,7 +25,7 @@ _FEWEST_ROWS = 16
 """A product with fewer waits for its weights, so it would lose accuracy and gain no time."""
 
 
-class Packed(Family):
+class Packed(KernelFamily):
     """What changes in a portable family when its shader is built with PACKED."""
 
     packed = True

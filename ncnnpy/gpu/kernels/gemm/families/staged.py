@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, TileTable, Workgroup
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily, Settings, TileTable, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Product
 
 
-class Staged(Family):
+class Staged(KernelFamily):
     """A stage is one vector of four channels in shared memory, for each row and each column."""
 
     name = "staged"

@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily, Settings
 from ncnnpy.gpu.kernels.gemm.operands import Product
 
 
-class Tiled(Family):
+class Tiled(KernelFamily):
     name = "tiled"
     shader = "gemm_tiled"
     tiles = (

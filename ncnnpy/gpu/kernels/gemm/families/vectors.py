@@ -10,11 +10,11 @@ from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, as_element, round_u
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem
 from ncnnpy.gpu.kernels.emitter import Emitter
-from ncnnpy.gpu.kernels.gemm.family import Family, Settings
+from ncnnpy.gpu.kernels.gemm.family import KernelFamily, Settings
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
 
 
-class LoadsVectors(Family):
+class LoadsVectors(KernelFamily):
     exclusive = True
     uses_matrices = True
     software_units = 2

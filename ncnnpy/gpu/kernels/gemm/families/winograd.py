@@ -10,7 +10,7 @@ from ncnnpy.gpu.ir.layout import Layout
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family, Settings, TileTable, Workgroup
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily, Settings, TileTable, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
 from ncnnpy.gpu.kernels.windows import Window
 from ncnnpy.graph.node import Shape
@@ -23,7 +23,7 @@ _FROM_TAPS = np.einsum("yi,xj->xyij", _G, _G).reshape(_PLACES, 9)
 """G g G' as one matrix. The places go down each column in turn."""
 
 
-class Winograd(Family):
+class Winograd(KernelFamily):
     """A row is a patch of 2x2 pixels, and each of `workers_k` has one place of its window and the whole depth."""
 
     name = "winograd"

@@ -15,7 +15,7 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily
 
 CORE_REGISTERS, _CORE_THREADS = 65536, 2048
 
@@ -23,7 +23,7 @@ CORE_REGISTERS, _CORE_THREADS = 65536, 2048
 class CostModel:
     """Some tiles of one family on one device. They are kept as arrays, so that all are estimated at once."""
 
-    def __init__(self, family: Family, tiles: Sequence[Tile], target: Target, cost: Cost) -> None:
+    def __init__(self, family: KernelFamily, tiles: Sequence[Tile], target: Target, cost: Cost) -> None:
         def row(t: Tile) -> tuple[int, ...]:
             g = family.workgroup(t, target)
             fit = family.round_cells(t, g, target.limits.shared_bytes)

@@ -7,7 +7,7 @@ from functools import lru_cache
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.gemm.families import families_for
-from ncnnpy.gpu.kernels.gemm.family import Cost, Family
+from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily
 from ncnnpy.gpu.kernels.gemm.tile_choice.costs import CORE_REGISTERS, CostModel
 from ncnnpy.vk.profiles import Fitted
 
@@ -27,14 +27,14 @@ def candidates(problem: Problem, target: Target) -> list[Tile]:
 
 
 @lru_cache
-def _cost_model(family: Family, target: Target) -> CostModel:
+def _cost_model(family: KernelFamily, target: Target) -> CostModel:
     fitted = next((x for x in target.limits.fitted if x.family == family.name), Fitted(family.name, ()))
     tiles = [Tile(family.name, *numbers) for numbers in dict.fromkeys(family.tiles + fitted.tiles)]
     cost = Cost(*fitted.cost) if fitted.cost else family.cost
     return CostModel(family, [tile for tile in tiles if suits(family, tile, target)], target, cost)
 
 
-def suits(family: Family, tile: Tile, target: Target) -> bool:
+def suits(family: KernelFamily, tile: Tile, target: Target) -> bool:
     group, limits = family.workgroup(tile, target), target.limits
     # Threads that wait for each other only slow a CPU down.
     waits = tile.workers_k > 1 or (group.staging_bytes and not family.uses_matrices)
