@@ -42,6 +42,12 @@ def beneath(weaker: Settings, stronger: Settings) -> Settings:
     return Settings(**{name: value for name, value in vars(weaker).items() if getattr(stronger, name) is None})
 
 
+def differ_in_order(one: Settings, other: Settings) -> bool:
+    """Whether these are one recipe, once for RGB and once for BGR."""
+    is_mirrored = all(a and b and a == b[::-1] for a, b in ((one.mean, other.mean), (one.norm, other.norm)))
+    return is_mirrored and {one.pixel, other.pixel} == {Pixel.RGB, Pixel.BGR}
+
+
 def for_gray(settings: Settings) -> Settings:
     """The same for a model with one channel."""
     if not (settings.mean and settings.norm):

@@ -58,6 +58,8 @@ class Family(NamedTuple):
     """Whether it goes before the other families that suit the graph, if none of them passes."""
     lead: float = 0.0
     """By this much must a score beat all others, where wrong pixels also pass and yet change the answer."""
+    order_lead: float = 0.0
+    """By this much must a score beat that of the likelier order of the colours, where both orders pass."""
 
 
 class Task:

@@ -20,6 +20,8 @@ LEAST_SIDE = 96
 """A detector that declares a smaller input, and takes others, declares a size that it is not used at."""
 TABLEWARE = frozenset({"cup", "bowl", "spoon", "dining table"})
 """What COCO's detectors fairly call the espresso."""
+ORDER_LEAD = 0.1
+"""The person is found about as well in RGB as in BGR, but the wrong order mistakes other classes for each other."""
 
 
 def family_of(task: Detect, heads: list[Head]) -> Family:
@@ -31,7 +33,8 @@ def family_of(task: Detect, heads: list[Head]) -> Family:
     ]
     may_be_named = not given.labels and task.objects(first) in (BUILT_IN["coco"], BUILT_IN["voc"])
     has_guesses = len(heads) > 1 or bool(first.anchors and not given.anchors) or may_be_named
-    return Family(first.habits.family, candidates, has_guesses=has_guesses)
+    order_lead = ORDER_LEAD if task.objects(first) > 1 else 0.0
+    return Family(first.habits.family, candidates, has_guesses=has_guesses, order_lead=order_lead)
 
 
 def best_reading(task: Detect) -> tuple[float, Settings]:

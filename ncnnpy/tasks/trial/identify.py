@@ -7,9 +7,10 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Iterator, Sequence
+from itertools import takewhile
 
 from ncnnpy.errors import DeviceError, Error
-from ncnnpy.settings.recipes import beneath, for_gray, has_recipe
+from ncnnpy.settings.recipes import beneath, differ_in_order, for_gray, has_recipe
 from ncnnpy.settings.settings import Pixel, Settings, TaskName
 from ncnnpy.tasks.model_runner import ModelRunner
 from ncnnpy.tasks.registry import reader_for, readers_that_suit
@@ -38,7 +39,7 @@ def identify(runner: ModelRunner, thorough: bool = False) -> Verdict:
         if any(attempt.score is not None for attempt in attempts):
             runner.forget_plans()
     if winner := _winner(attempts):
-        return _passed(winner, next(x.lead for x in families if x.name == winner.family), attempts)
+        return _passed(winner, next(x for x in families if x.name == winner.family), attempts)
     first = max(families, key=lambda family: family.is_likelier)
     doubts = (_doubt(given, first, attempts),)
     return Verdict(first.name, first.fallback or first.candidates[0], doubts, attempts=tuple(attempts))
@@ -77,12 +78,18 @@ def _winner(attempts: Sequence[Attempt]) -> Attempt | None:
     return next((x for score, x in rivals if score >= max(best for best, _ in rivals) - MARGIN), None)
 
 
-def _passed(winner: Attempt, lead: float, attempts: Sequence[Attempt]) -> Verdict:
-    least = max(PASS, (winner.score or 0) - lead)
-    close = [x for x in attempts if lead and x.family == winner.family and (x.score or 0) >= least]
-    if len(close) > 1:
+def _passed(winner: Attempt, family: Family, attempts: Sequence[Attempt]) -> Verdict:
+    def within(lead: float) -> list[Attempt]:
+        least = max(PASS, (winner.score or 0) - lead)
+        return [x for x in attempts if lead and x.family == winner.family and (x.score or 0) >= least]
+
+    if len(close := within(family.lead)) > 1:
         doubt = "Several usual values of the mean and the norm work about as well, and they give different answers."
         return Verdict(winner.family, close[0].settings, (doubt,), attempts=tuple(attempts))
+    for likelier in takewhile(lambda x: x is not winner, within(family.order_lead)):
+        if differ_in_order(likelier.settings, winner.settings):
+            doubt = "RGB and BGR work about as well, and they may give different classes."
+            return Verdict(winner.family, likelier.settings, (doubt,), attempts=tuple(attempts))
     return Verdict(winner.family, winner.settings, is_confirmed=True, attempts=tuple(attempts))
 
 

@@ -5,8 +5,10 @@ import dataclasses
 import numpy as np
 import pytest
 
-from ncnnpy.settings.settings import Size
+from ncnnpy.settings import recipes
+from ncnnpy.settings.settings import Pixel, Size
 from ncnnpy.tasks.detection.boxes import Box
+from ncnnpy.tasks.detection.detect import Detect
 from ncnnpy.tasks.detection.heads.yolov5 import ANCHORS
 from ncnnpy.tasks.detection.scene import SIDE, in_scene, judge
 from ncnnpy.tasks.task import PASS
@@ -76,6 +78,31 @@ def test_cocos_names_are_in_doubt_if_a_cup_is_another_class(tmp_path, cup, is_do
 def test_a_detector_of_other_things_is_in_doubt_and_unnamed(tmp_path):
     result = predictor(decoded(tmp_path, FACES + 120, 1), size=SMALL)(PICTURE)
     assert (result.boxes[0].label, len(result.doubts)) == ("class 0", 1)
+
+
+@pytest.mark.parametrize(
+    ("classes", "usual", "swapped", "pixel", "is_doubted"),
+    [
+        (3, 0.8, 0.75, Pixel.RGB, False),
+        (3, 0.8, 0.82, Pixel.RGB, False),
+        (3, 0.8, 0.86, Pixel.RGB, True),
+        (3, 0.7, 0.86, Pixel.BGR, False),
+        (3, 0.48, 0.54, Pixel.BGR, False),
+        (1, 0.8, 0.86, Pixel.BGR, False),
+    ],
+)
+def test_the_less_usual_order_of_colours_must_win_clearly(
+    tmp_path, monkeypatch, classes, usual, swapped, pixel, is_doubted
+):
+    def score(task):
+        given = task.settings.given
+        is_unit = (given.mean, given.norm) == (recipes.RGB_UNIT.mean, recipes.RGB_UNIT.norm)
+        return is_unit * (usual if given.pixel is Pixel.RGB else swapped)
+
+    monkeypatch.setattr(Detect, "score", score)
+    tasks = TaskRunner(decoded(tmp_path, PEOPLE, classes), note=print, device="cpu", size=SMALL)
+    doubts = tasks.predict(PICTURE).doubts
+    assert (tasks.settings.settled.pixel, ["RGB and BGR" in x for x in doubts]) == (pixel, [True] * is_doubted)
 
 
 @pytest.mark.parametrize("anchors", ANCHORS[:2], ids=["YOLOv5", "YOLOv7"])
