@@ -31,6 +31,8 @@ class Call(NamedTuple):
     """The only classes to report, by index or by name."""
     outputs: bool | None = None
     """Whether the model's own arrays are wanted. If so, even a picture's come back; if not, a task may leave them."""
+    is_crop: bool = False
+    """Whether a chain or a trial has cut out each picture around its subject."""
 
     def indices(self, names: Sequence[str]) -> list[int]:
         """Of `classes`, given the name of each class."""

@@ -81,7 +81,7 @@ class Chain(Task):
         for group in alike.values():
             for start in range(0, len(group), LARGEST_BATCH):
                 indices, crops = zip(*group[start : start + LARGEST_BATCH], strict=True)
-                answers.update(zip(indices, second.run(self._filled(crops), Call()), strict=False))
+                answers.update(zip(indices, second.run(self._filled(crops), Call(is_crop=True)), strict=False))
         return [answers[index] for index in range(len(windows))]
 
     def _filled(self, crops: Sequence[Picture]) -> Sequence[Picture]:

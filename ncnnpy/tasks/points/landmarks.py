@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 
+from ncnnpy.arrays import Array
 from ncnnpy.errors import DeviceError, Error
 from ncnnpy.pictures.fitting import Framing
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.window import Window
 from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import Settings, Size
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.points.points import FACE_POINTS, HAND_POINTS, MESH_POINTS, Points
+from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import sigmoid
 from ncnnpy.tasks.task import Call, Family, finite
 
@@ -28,6 +33,11 @@ FACE_SIDES = (112,)
 OTHER_RANGES = ((-1.0, 1.0), (-0.5, 0.5))
 LARGEST_SHARE = 4
 """A vector with greater values counts in pixels."""
+LARGEST_CROP = 1.5
+"""Times the model's input. A smaller picture is taken for a crop, and does not pay for a second run."""
+NUDGE_SHIFT, NUDGE_ANGLE = 0.04, 0.15
+LARGEST_DRIFT = 0.5
+"""As a share of the nudge. Points on a face drift by a tenth to a half of it, and points on nothing by more."""
 
 
 class Vector(NamedTuple):
@@ -77,7 +87,7 @@ class Landmarks(Points):
         from ncnnpy.tasks.trial import samples
 
         try:
-            [result] = type(self)(self.runner.trying(candidate)).run([samples.portrait()], Call())
+            [result] = type(self)(self.runner.trying(candidate)).run([samples.portrait()], Call(is_crop=True))
         except DeviceError:
             raise
         except Error:
@@ -87,26 +97,55 @@ class Landmarks(Points):
         is_shares = np.abs(result.outputs[self._vector.blob]).max() < LARGEST_SHARE
         return bool(is_shares and np.abs(values).max() < 0.75 and abs(values.mean()) < 0.25 and values.std() > 0.03)
 
+    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+        results = super().run(pictures, call)
+        for picture, result in zip(pictures, results, strict=True):
+            if not call.is_crop and self._has_missed(picture, result.outputs):
+                doubt = (
+                    f"The points seem to lie on no {self.subject}: this model takes a picture that one fills. "
+                    "Crop the picture, or run a detector first and name this model with --then."
+                )
+                result.doubts.append(doubt)
+                self.settings.remark(f"warning: {doubt}")
+        return results
+
+    def _has_missed(self, picture: Picture, outputs: Outputs) -> bool:
+        """Such a model draws a face on any picture. Only a real one holds the points as the picture is nudged."""
+        if (presence := self._presence(outputs)) is not None:
+            return presence < 0.5
+        framing = self.framing(picture)
+        if self.subject != "face" or max(picture.size) <= LARGEST_CROP * max(framing.size):
+            return False
+        window = Window.at(np.multiply(framing.size, 0.5 + NUDGE_SHIFT), framing.size, NUDGE_ANGLE)
+        [nudged] = super().run([window.cut(Picture(framing.pixels()))], Call())
+        before, after = (self._places(x, framing.size) for x in (outputs, nudged.outputs))
+        drift, nudge = (np.linalg.norm(window.to_picture(x) - before, axis=1).mean() for x in (after, before))
+        return bool(drift > LARGEST_DRIFT * nudge)
+
     def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
         framing, (blob, count, values) = self.seen(framing), self._vector
         if outputs[blob].size != count * values:
             raise self.unreadable(self.runner.layout_of(outputs))
         rows = finite(outputs)[blob].reshape(count, values).astype(float)
-        places = rows[:, :2]
-        ends = self.settings.given.range
-        if isinstance(ends, tuple):
-            places = (places - ends[0]) / (ends[1] - ends[0]) * framing.size
-        elif np.abs(places).max() < LARGEST_SHARE:
-            places *= framing.size
         scores = sigmoid(rows[:, 3]) if (count, values) == BLAZEPOSE else np.ones(count)
-        return self.answer(outputs, framing, places, scores * self._presence(outputs))
+        if (presence := self._presence(outputs)) is not None:
+            scores *= presence
+        return self.answer(outputs, framing, self._places(outputs, framing.size), scores)
 
-    def _presence(self, outputs: Outputs) -> float:
+    def _places(self, outputs: Outputs, size: Size) -> Array:
+        """In pixels of the model's input."""
+        blob, count, values = self._vector
+        places, ends = outputs[blob].reshape(count, values)[:, :2].astype(float), self.settings.given.range
+        if isinstance(ends, tuple):
+            return np.asarray((places - ends[0]) / (ends[1] - ends[0]) * size)
+        return places * size if np.abs(places).max() < LARGEST_SHARE else places
+
+    def _presence(self, outputs: Outputs) -> float | None:
         """A second output of one value says whether the subject is there at all."""
         for blob, array in outputs.items():
             if array.size == 1:
                 return float((array if "Sigmoid" in self.runner.endings[blob] else sigmoid(array)).item())
-        return 1.0
+        return None
 
 
 def _vector(layout: OutputLayout) -> Vector | None:

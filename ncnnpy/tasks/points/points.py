@@ -56,7 +56,7 @@ class Points(Task):
         """The points that it finds in this part of the portrait, in pixels of the whole, and their scores."""
         from ncnnpy.tasks.trial import samples
 
-        [result] = self.run([window.cut(samples.portrait())], Call())
+        [result] = self.run([window.cut(samples.portrait())], Call(is_crop=True))
         assert isinstance(result, Detections)
         points = np.array(result.boxes[0].keypoints)
         return window.to_picture(points[:, :2]), points[:, 2]

@@ -5,6 +5,7 @@ from ncnnpy.errors import InputError
 from ncnnpy.tasks.points.alignment import aligned
 from ncnnpy.tasks.points.points import Points
 from ncnnpy.tasks.trial import samples
+from tests.tasks.chain.made_up import page, write_finder
 from tests.tasks.made_up import FP32, constant_model, floats, noise, predictor, write_model
 
 PICTURE = noise(100, 200)
@@ -67,6 +68,45 @@ def test_a_meshs_second_output_is_the_logit_of_its_score(tmp_path):
     assert box.keypoints[467] == pytest.approx((100, 50, 0.75))
 
 
+@pytest.mark.parametrize(("flag", "is_doubted"), [(2, False), (-2, True)])
+def test_a_mesh_that_says_there_is_no_face_is_doubted(tmp_path, flag, is_doubted):
+    model = constant_model(tmp_path, {"flag": np.full(1, flag), "out": np.full(1404, 96.0)})
+    assert bool(predictor(model, task="pose", size=192, pixel="rgb")(noise(300, 400)).doubts) == is_doubted
+
+
+def spot_finder(folder, follows):
+    """Gives 68 points in the middle of what is bright, or, if it does not follow, always where `spot` has that."""
+    ys, xs = (np.mgrid[:32, :32] + 0.5) / 32
+    weights = np.tile([xs, ys], (68, 1, 1)) * follows
+    lines = ["Input in 0 1 in", "Reshape flat 1 1 in flat 0=-1", "Softmax shares 1 1 flat shares"]
+    lines.append(f"InnerProduct out 1 1 shares out 0=136 1=1 2={weights.size}")
+    biases = np.tile([0.3, 0.7], 68) * (not follows)
+    return write_model(folder, lines, FP32 + floats(weights) + floats(biases))
+
+
+def spot(side):
+    ys, xs = (np.mgrid[:side, :side] + 0.5) / side
+    return (255 * np.exp(-((xs - 0.3) ** 2 + (ys - 0.7) ** 2) / 0.02)).astype(np.uint8)[..., None].repeat(3, axis=2)
+
+
+@pytest.mark.parametrize(
+    ("follows", "side", "is_doubted"), [(True, 200, False), (False, 200, True), (False, 48, False)]
+)
+def test_a_faces_points_must_follow_a_picture_that_may_be_no_crop(tmp_path, follows, side, is_doubted):
+    predict = predictor(spot_finder(tmp_path, follows), task="pose", size=32, pixel="gray", norm=0.04)
+    for result in predict([spot(side)] * 2):
+        np.testing.assert_allclose(result.boxes[0].keypoints[0][:2], (0.3 * side, 0.7 * side), atol=0.02 * side)
+        assert ["--then" in doubt for doubt in result.doubts] == [True] * is_doubted
+    assert sum("--then" in note for note in predict.notes) == is_doubted
+
+
+def test_a_chain_takes_its_crops_on_trust(tmp_path):
+    model = spot_finder(tmp_path, follows=False)
+    model.with_suffix(".card.toml").write_text('version = 1\ntask = "pose"\nsize = 32\npixel = "gray"')
+    result = predictor(write_finder(tmp_path), then=model)(page("rgb"))
+    assert (len(result.boxes[0].then.boxes[0].keypoints), result.doubts) == (68, [])
+
+
 def test_a_mesh_that_takes_any_size_runs_at_the_one_that_gives_one_vector(tmp_path):
     lines = ["Input in 0 1 in", "Pooling p 1 1 in p 1=32 2=32", "Convolution c 1 1 p c 0=1404 1=6 3=2 5=1 6=151632"]
     model = write_model(tmp_path, [*lines, "Flatten out 1 1 c out"], FP32 + floats([0] * 151632 + [48] * 1404))
@@ -81,7 +121,7 @@ def test_an_average_face_that_ignores_the_picture_is_not_confirmed(tmp_path):
 @pytest.mark.parametrize(("shift", "task"), [(0, "pose"), (30, "classify")])
 def test_points_that_follow_the_features_are_landmarks_and_others_are_not(tmp_path, monkeypatch, shift, task):
     monkeypatch.setattr(Points, "on_portrait", lambda *_: (face() + shift, None))
-    result = predictor(constant_model(tmp_path, {"out": np.full(136, shift / 100)}), size=112)(PICTURE)
+    result = predictor(constant_model(tmp_path, {"out": np.full(136, shift / 100)}), size=112)(noise(112, 112))
     assert (result.task, bool(result.doubts)) == (task, task == "classify")
 
 
