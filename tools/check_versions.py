@@ -89,7 +89,7 @@ def check(wheel: Path, version: str, resolution: str, folder: Path, pytest_argum
     uv(*install, "--resolution", resolution, f"{wheel}[{','.join(extras)}]", *filter(None, declared))
     developers = SETUP["options.extras_require"]["dev"].split()
     uv(*install, "--quiet", *(line for line in developers if line.startswith(("pytest", "ncnn=="))))
-    for name in ("tests", "models"):
+    for name in ("tests", "models", "docs"):
         shutil.copytree(ROOT / name, folder / name, ignore=shutil.ignore_patterns("__pycache__"))
     shutil.copy(ROOT / "pyproject.toml", folder)
     run(interpreter, "-m", "pytest", "--quiet", *(pytest_arguments or ["-n", "2", *TESTS]), folder=folder)
