@@ -37,7 +37,17 @@ class Model:
     @cached_property
     def inputs(self) -> dict[str, tuple[int, ...] | None]:
         """The declared shape of each input blob."""
-        return {top: layer.shape for layer in self.layers if isinstance(layer, Input) for top in layer.tops}
+        declared = {top: layer.shape for layer in self.layers if isinstance(layer, Input) for top in layer.tops}
+        return {blob: shape and self._in_order(blob, shape) for blob, shape in declared.items()}
+
+    def _in_order(self, blob: str, shape: tuple[int, ...]) -> tuple[int, ...]:
+        """Old converters wrote the channels where the width is now. The first convolution's weights show it."""
+        reader = next((layer for layer in self.layers if blob in layer.bottoms), None)
+        if len(shape) != 3 or reader is None or reader.type != "Convolution":
+            return shape
+        per_channel = math.prod(reader.params[key] for key in ("num_output", "kernel_h", "kernel_w"))
+        is_old = shape[0] != shape[2] and reader.params["weight_data_size"] == per_channel * shape[2]
+        return shape[::-1] if is_old else shape
 
     @cached_property
     def outputs(self) -> tuple[str, ...]:

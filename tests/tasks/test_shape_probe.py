@@ -52,3 +52,15 @@ def test_more_channels_than_a_picture_has_are_named(tmp_path):
 def test_multiplications_are_the_weights_times_the_cells(tmp_path):
     model = write_model(tmp_path, ["Input in 0 1 in", "Convolution out 1 1 in out 0=2 1=3 3=2 6=54"], bytes(220))
     assert ShapeProbe(read_model(model, None), "in", 3, ["out"]).multiplications(Size(9, 11)) == 54 * 4 * 5
+
+
+@pytest.mark.parametrize(
+    ("declared", "shape"),
+    [("0=3 1=8 2=10", (3, 8, 10)), ("0=10 1=8 2=3", (3, 8, 10)), ("0=3 1=8 2=3", (3, 8, 3))],
+    ids=["channels first", "width first", "as wide as it is deep"],
+)
+def test_an_input_is_declared_in_either_order(tmp_path, declared, shape):
+    model = write_model(tmp_path, [f"Input in 0 1 in {declared}", "Convolution out 1 1 in out 0=5 1=1 6=15"], bytes(64))
+    predict = predictor(model, task="raw")
+    assert predict.net.declared_shapes == {"in": shape}
+    assert predict(noise(9, 9)).outputs["out"].shape == (5, *shape[1:])
