@@ -25,6 +25,14 @@ File: TypeAlias = "str | os.PathLike[str] | bytes"
 _LEFTOVER_PREFIXES = ("torch.", "F.", "pnnx.", "nn.", "Tensor.", "aten::", "prim::")
 
 
+def channels_taken(layer: Layer) -> int | None:
+    """The input channels that a plain convolution has stored weights for."""
+    if layer.type != "Convolution" or not (weights := next(iter(layer.stored()), None)):
+        return None
+    each = math.prod(layer.params[key] for key in ("num_output", "kernel_h", "kernel_w"))
+    return int(math.prod(weights.shape) // each)
+
+
 @dataclass(frozen=True, eq=False)
 class Model:
     layers: tuple[Layer, ...]
@@ -43,10 +51,7 @@ class Model:
     def _in_order(self, blob: str, shape: tuple[int, ...]) -> tuple[int, ...]:
         """Old converters wrote the channels where the width is now. The first convolution's weights show it."""
         reader = next((layer for layer in self.layers if blob in layer.bottoms), None)
-        if len(shape) != 3 or reader is None or reader.type != "Convolution":
-            return shape
-        per_channel = math.prod(reader.params[key] for key in ("num_output", "kernel_h", "kernel_w"))
-        is_old = shape[0] != shape[2] and reader.params["weight_data_size"] == per_channel * shape[2]
+        is_old = len(shape) == 3 and reader and shape[0] != shape[2] == channels_taken(reader)
         return shape[::-1] if is_old else shape
 
     @cached_property

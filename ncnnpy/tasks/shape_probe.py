@@ -10,7 +10,7 @@ from ncnnpy.errors import ShapeError
 from ncnnpy.graph.node import Graph, Shape
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.lowering import needed
-from ncnnpy.layers.model import Model
+from ncnnpy.layers.model import Model, channels_taken
 from ncnnpy.runtime.feeds import Form
 from ncnnpy.runtime.request import Request, lower_request
 from ncnnpy.settings.settings import MAX_SIDE, Size
@@ -48,10 +48,8 @@ def first_channels(model: Model, blob: str) -> int | None:
     for layer in model.layers:
         if reached.isdisjoint(layer.bottoms):
             continue
-        if layer.type == "Convolution" and (weights := next(iter(layer.stored()), None)):
-            params = layer.params
-            each = params["num_output"] * params["kernel_w"] * params["kernel_h"]
-            return declared_channels(model.inputs[blob]) or int(math.prod(weights.shape) // each)
+        if channels := channels_taken(layer):
+            return declared_channels(model.inputs[blob]) or channels
         if layer.type in ("Split", "Padding", "BinaryOp"):
             reached.update(layer.tops)
     return declared_channels(model.inputs[blob])
