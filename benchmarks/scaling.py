@@ -71,7 +71,7 @@ def examine(load: Callable[[], ncnnpy.Net], shapes: dict[str, tuple[int, ...]], 
     program = engine_of(net).segment(feeds[0]).program  # While it lives, so do the weights on the device.
     if not isinstance(program, GpuProgram):
         raise ncnnpy.DeviceError("device memory is measured on a Vulkan device only")
-    weights, alive = program.linked.weight_bytes, most_alive(program.linked.schedule)
+    weights, alive = sum(program.linked.resident.values()), most_alive(program.linked.schedule)
     arena = sum(program.linked.schedule.pages[Place.ARENA])
     return {
         "run_ms": harness.median_ms(net.run, feeds, seconds),

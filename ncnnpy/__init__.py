@@ -15,6 +15,7 @@ if TYPE_CHECKING:
     from ncnnpy.net import Net, load
     from ncnnpy.runtime.backends import DeviceInfo, devices
     from ncnnpy.runtime.plan import Plan
+    from ncnnpy.runtime.session import Session
     from ncnnpy.tasks.public import (
         Box,
         Class,
@@ -54,6 +55,7 @@ __all__ = [
     "Result",
     "SeededWeights",
     "Segmentation",
+    "Session",
     "ShapeError",
     "Text",
     "__version__",
@@ -69,6 +71,7 @@ _HOMES = {
     "DeviceInfo": "runtime.backends",
     "devices": "runtime.backends",
     "Plan": "runtime.plan",
+    "Session": "runtime.session",
 }
 """The module of each name. The others are in `tasks.public`."""
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 from numpy.typing import DTypeLike, NDArray
@@ -37,3 +37,16 @@ class HostArray(DeviceArray):
 
     def __array__(self, dtype: DTypeLike | None = None, copy: bool | None = None) -> Array:
         return np.array(self._array, dtype)
+
+
+def on_a_device(x: Array | DeviceArray) -> DeviceArray:
+    return x if isinstance(x, DeviceArray) else HostArray(x)
+
+
+class Corner(NamedTuple):
+    """The first columns of an input. No result depends on the others."""
+
+    array: Array
+
+    def within(self, whole: Array) -> Array:
+        return whole[..., : self.array.shape[-1]]

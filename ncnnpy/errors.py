@@ -30,6 +30,15 @@ class PrecisionError(Error):
     """A value does not fit in fp16."""
 
 
+class OverflowedError(PrecisionError):
+    """As the engine first sees it."""
+
+    def __init__(self, layers: tuple[str, ...] = ()) -> None:
+        super().__init__("a value overflowed fp16, or is NaN")
+        self.layers = layers
+        """Those of the first dispatch that met such a value. The last is the one whose result it stored."""
+
+
 def nearest(word: str, known: Iterable[str], most: int = 8) -> str:
     """The names in `known` as text for a message, those most like `word` first."""
     names = list(known)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
-from typing import Any, Literal, overload
+from collections.abc import Iterable, Iterator, Mapping
+from typing import TYPE_CHECKING, Any, Literal, overload
 
-from ncnnpy.arrays import DeviceArray, HostArray
+from ncnnpy.arrays import DeviceArray, on_a_device
+from ncnnpy.errors import InputError
 from ncnnpy.format.weights import SeededWeights
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.custom import CustomLayers, layer_types
@@ -13,11 +14,14 @@ from ncnnpy.layers.lowering import keep_in_fp32
 from ncnnpy.layers.model import File, read_model
 from ncnnpy.runtime import backends
 from ncnnpy.runtime.backends import DeviceInfo
-from ncnnpy.runtime.choice import why_no_gpu
+from ncnnpy.runtime.choice import opening, why_no_gpu
 from ncnnpy.runtime.engine import Engine, Feed
 from ncnnpy.runtime.plan import Plan
 from ncnnpy.runtime.request import Arrays
 from ncnnpy.runtime.streaming import map_feeds
+
+if TYPE_CHECKING:
+    from ncnnpy.runtime.session import Session, Stateful
 
 
 def load(
@@ -36,9 +40,10 @@ def load(
     `custom_layers` maps layer types to subclasses of `ncnnpy.custom.Layer`, or to functions of NumPy arrays.
     `keep_fp32` names layers, or runs of them as "first..last", that work in fp32 whatever the precision.
     """
-    model = read_model(param, weights, layer_types(custom_layers))
-    keep_in_fp32(model, keep_fp32)
-    engine = Engine(model, device, precision, may_widen=backends.is_auto(precision))
+    with opening(device):
+        model = read_model(param, weights, layer_types(custom_layers))
+        keep_in_fp32(model, keep_fp32)
+        engine = Engine(model, device, precision, may_widen=backends.is_auto(precision))
     fell_back = engine.device.id == "cpu" and backends.is_auto(device)
     return Net(engine, (why_no_gpu() or "the GPU failed its self-test") if fell_back else None)
 
@@ -52,6 +57,7 @@ class Net:
         """Why device "auto" took the CPU, if it did."""
         self._model = engine.model
         self._engine = engine
+        self._stateful: dict[tuple[tuple[str, str], ...], Stateful] = {}
 
     @property
     def inputs(self) -> list[str]:
@@ -104,7 +110,7 @@ class Net:
         """
         results = self._engine.run(feed, outputs, on_device)
         if on_device:
-            return {key: x if isinstance(x, DeviceArray) else HostArray(x) for key, x in results.items()}
+            return {key: on_a_device(x) for key, x in results.items()}
         return results
 
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
@@ -115,6 +121,21 @@ class Net:
         """One result for each feed, lazily and in order. A few runs are in flight, so copies overlap with computing."""
         wanted = self._engine.wanted(outputs)
         return map_feeds(lambda feed: self.run(feed, wanted), feeds)
+
+    def session(self, state: Mapping[Any, Any] | None = None) -> Session:
+        """For running the model step by step, while what it remembers stays on the device.
+
+        kv caches are found in the graph. `state` maps further inputs to the outputs that they get in the next step.
+        """
+        from ncnnpy.runtime.session import Session, Stateful
+
+        if not isinstance(state or {}, Mapping):
+            raise InputError("`state` must map inputs to outputs, such as {'in2': 'out7'}")
+        blob = self._model.blob
+        pairs = tuple((blob(x, "input"), blob(y, "output")) for x, y in (state or {}).items())
+        if pairs not in self._stateful:
+            self._stateful[pairs] = Stateful(self._engine, dict(pairs))
+        return Session(self._stateful[pairs])
 
     def plan(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Plan:
         """Compile for the shapes in `feed` without running, as the first `run` with them would."""

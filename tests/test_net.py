@@ -2,6 +2,7 @@
 
 import gc
 import sys
+import threading
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import replace
 
@@ -9,6 +10,8 @@ import numpy as np
 import pytest
 
 import ncnnpy
+import ncnnpy.net
+from ncnnpy.runtime import choice
 from ncnnpy.runtime.feeds import AsPixels, Pixels
 from tests.gpu import networks
 from tests.gpu.child import output_of
@@ -250,3 +253,20 @@ def test_a_wrong_shape_that_is_no_batch_gets_no_such_hint():
     with pytest.raises(ncnnpy.ShapeError) as refusal:
         CONVOLUTION.load().run({"in": np.stack([X[:2], X[:2]])})
     assert "run_batch" not in str(refusal.value)
+
+
+def load_while_the_device_opens():
+    opened, usual_open, usual_read = threading.Event(), choice.open_device, ncnnpy.net.read_model
+
+    def read_once_it_is_open(*arguments):
+        assert opened.wait(60)
+        return usual_read(*arguments)
+
+    choice.open_device = lambda adapter: (usual_open(adapter), opened.set())
+    ncnnpy.net.read_model = read_once_it_is_open
+    assert CHAIN.load("vulkan", "fp32").device.id == "vulkan:0"
+    assert "ncnnpy-opening" not in [thread.name for thread in threading.enumerate()]
+
+
+def test_the_first_load_opens_the_device_while_it_reads_the_model():
+    assert output_of(load_while_the_device_opens) == ""

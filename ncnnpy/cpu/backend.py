@@ -2,16 +2,18 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Sequence
+from collections.abc import Collection, Hashable, Mapping, Sequence
+from typing import Any
 from weakref import WeakValueDictionary
 
 import numpy as np
 
-from ncnnpy.arrays import Array
+from ncnnpy.arrays import Array, Corner
+from ncnnpy.cpu.caches import CpuCaches
 from ncnnpy.cpu.primitives import evaluate
 from ncnnpy.errors import DeviceError
 from ncnnpy.graph import ops
-from ncnnpy.graph.node import DType, Graph, Node
+from ncnnpy.graph.node import DType, Graph, Node, Shape
 
 _KEPT_BLOCK_BYTES = 31 << 20
 """glibc returns each freed block to the system if it is the largest so far (up to 32 MiB), and faulting the pages
@@ -37,7 +39,10 @@ class CpuBackend:
         return graph
 
     def holds(self, array: object) -> bool:
-        return False
+        return isinstance(array, CpuCaches)
+
+    def caches(self, shapes: Mapping[str, Shape], old: CpuCaches | None) -> CpuCaches:
+        return CpuCaches(shapes, old)
 
     def compile(self, graph: Graph, on_device: Collection[int] = ()) -> CpuProgram:
         filters = {node.inputs[1] for node in graph.nodes if isinstance(node.main, ops.Conv)}
@@ -64,17 +69,27 @@ class CpuProgram:
     def __init__(self, graph: Graph, constants: dict[Node, Array]) -> None:
         self._graph = graph
         self._constants = constants
-        self._steps = [node for node in graph.nodes if node.inputs]
+        self._steps = [node for node in graph.nodes if node.inputs or isinstance(node.op, ops.Cache)]
         self._last_reader: dict[Node, Node | None] = {x: node for node in self._steps for x in node.inputs}
         self._last_reader.update(dict.fromkeys(graph.outputs))
 
-    def run(self, inputs: Sequence[Sequence[Array]]) -> list[Array]:
+    def run(self, inputs: Sequence[Sequence[Any]], caches: Any = None) -> list[Array]:
         """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis."""
         values = dict(self._constants)
         for node, samples in zip(self._graph.inputs, inputs, strict=True):
-            values[node] = np.asarray(samples, np.float32).reshape(node.shape)
+            if isinstance(corner := samples[0], Corner):
+                values[node] = np.zeros(node.shape, np.float32)
+                corner.within(values[node])[...] = corner.array
+            else:
+                values[node] = np.asarray(samples, np.float32).reshape(node.shape)
         for node in self._steps:
-            values[node] = evaluate(node.op, node.shape, [values[x] for x in node.inputs])
+            operands = [values[x] for x in node.inputs]
+            if isinstance(node.op, ops.Cache):
+                values[node] = caches.arrays[node.op.name]
+            elif isinstance(node.op, ops.Append):
+                values[node] = caches.append(node.op.name, *operands)
+            else:
+                values[node] = evaluate(node.op, node.shape, operands)
             for x in node.inputs:
                 if self._last_reader[x] is node:
                     values.pop(x, None)

@@ -137,7 +137,16 @@ def _compact(op: ops.Compact, shape: Shape, table: Array, margins: Array) -> Any
 
 
 @primitive.register
-def _attention(op: ops.Attention, shape: Shape, q: Array, k: Array, v: Array, mask: Array | float = 0.0) -> Any:
-    k, v = (x.repeat(q.shape[1] // x.shape[1], 1) for x in (k, v))
-    scores = q @ k.swapaxes(2, 3) * np.float32(op.scale) + mask
-    return _softmax(ops.Softmax(3), scores.shape, scores) @ v
+def _rotate(op: ops.Rotate, shape: Shape, x: Array, cos: Array, sin: Array) -> Any:
+    pairs = x.reshape(*shape[:3], -1, 2).swapaxes(3, 4) if op.interleaved else x.reshape(*shape[:3], 2, -1)
+    turned = pairs * cos[:, None] + pairs[..., ::-1, :] * np.array([[-1], [1]], np.float32) * sin[:, None]
+    return (turned.swapaxes(3, 4) if op.interleaved else turned).reshape(shape)
+
+
+@primitive.register
+def _attention(op: ops.Attention, shape: Shape, q: Array, k: Array, v: Array, mask: Array | None = None) -> Any:
+    """Heads that share their keys are more rows of one product. A cache may be shorter than its mask."""
+    batch, shared, keys, depth = k.shape
+    scores = (q.reshape(batch, shared, -1, depth) @ k.swapaxes(2, 3)).reshape(*shape[:3], keys) * np.float32(op.scale)
+    shares = _softmax(ops.Softmax(3), scores.shape, scores if mask is None else scores + mask[..., :keys])
+    return (shares.reshape(batch, shared, -1, keys) @ v).reshape(shape)

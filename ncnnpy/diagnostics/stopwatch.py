@@ -38,7 +38,7 @@ class Stopwatch:
 
     def whole(self) -> float:
         """The seconds from submitting the commands of a normal run to seeing them done."""
-        return clock(self.slot.latest.commands.run)
+        return clock(self.slot.latest().commands.run)
 
     def each(self) -> Array:
         """The seconds of each of `linked.steps`, when it runs alone."""
@@ -47,7 +47,7 @@ class Stopwatch:
 
     @cached_property
     def _timed(self) -> Commands:
-        context, pages = self.linked.context, self.slot.latest.pages
+        context, pages = self.linked.context, self.slot.latest().pages
         commands = Commands(context.device)
         commands.launch(context.pipelines, self.linked.launches(pages, self.slot.flag), timed=True)
         return commands.finish()

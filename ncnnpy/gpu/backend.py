@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 from contextlib import suppress
 from dataclasses import replace
 
@@ -14,12 +14,13 @@ from ncnnpy.gpu.kernels.gemm.tile_choice.cache import read_tuned, write_tuned
 from ncnnpy.gpu.kernels.gemm.tile_choice.stepping import step_down
 from ncnnpy.gpu.kernels.optional import staged_matrix_shape, switched_off
 from ncnnpy.gpu.run.arrays import GpuArray
+from ncnnpy.gpu.run.caches import GpuCaches
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.gpu.run.slot import allocating
 from ncnnpy.gpu.run.weights import WeightStore
-from ncnnpy.graph.node import Graph
+from ncnnpy.graph.node import DType, Graph, Shape
 from ncnnpy.vk.adapters import Adapter
 
 _MOST_PICTURE_BYTES = 256 << 20
@@ -57,7 +58,14 @@ class GpuBackend:
         return expand(graph, self.target)
 
     def holds(self, array: object) -> bool:
+        if isinstance(array, GpuCaches):
+            return array.device is self._context.device and array.element is self.target.element(DType.FLOAT)
         return isinstance(array, GpuArray) and array.lease.device is self._context.device
+
+    def caches(self, shapes: Mapping[str, Shape], old: GpuCaches | None) -> GpuCaches:
+        if old and old.is_lost:
+            raise DeviceError("the device was lost, and the caches with it")
+        return GpuCaches(self._context.device, shapes, self.target.element(DType.FLOAT), old)
 
     def compile(self, graph: Graph, on_device: Collection[int] = ()) -> GpuProgram:
         linked = self.link(schedule(graph, self.target, on_device))

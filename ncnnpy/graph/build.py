@@ -36,7 +36,7 @@ def sized(shape: Shape) -> Shape:
     return shape
 
 
-def _result_dtype(inputs: Iterable[Node]) -> DType:
+def result_dtype(inputs: Iterable[Node]) -> DType:
     return DType.WIDE if any(x.dtype is DType.WIDE for x in inputs) else DType.FLOAT
 
 
@@ -60,7 +60,7 @@ def broadcast_shape(shapes: Sequence[Shape]) -> Shape:
 def apply(fn: Fn, *args: Node | float) -> Node:
     inputs = tuple(dict.fromkeys(arg for arg in args if isinstance(arg, Node)))
     operands: list[Expr] = [inputs.index(arg) if isinstance(arg, Node) else Scalar(float(arg)) for arg in args]
-    dtype = DType.INT8 if fn is Fn.QUANTIZE else _result_dtype(inputs)
+    dtype = DType.INT8 if fn is Fn.QUANTIZE else result_dtype(inputs)
     return Node(ops.Map(Call(fn, tuple(operands))), inputs, broadcast_shape([x.shape for x in inputs]), dtype)
 
 
@@ -123,7 +123,7 @@ def concat(parts: Sequence[Node], axis: int) -> Node:
         raise ShapeError(f"shapes {' and '.join(str(x.shape[1:]) for x in parts)} cannot be joined on axis {axis - 1}")
     if len(parts) == 1:
         return parts[0]
-    dtype = DType.INT8 if all(x.dtype is DType.INT8 for x in parts) else _result_dtype(parts)
+    dtype = DType.INT8 if all(x.dtype is DType.INT8 for x in parts) else result_dtype(parts)
     shape = _with(first, axis, sum(x.shape[axis] for x in parts))
     return Node(ops.Concat(axis), tuple(parts), sized(shape), dtype)
 
@@ -164,7 +164,7 @@ def conv(x: Node, weights: Node, stride: ops.Pair, dilation: ops.Pair, pads: Seq
 
 def pool(x: Node, reducer: ops.Reducer, kernel: ops.Pair, stride: ops.Pair, pads: Sequence[ops.Pair]) -> Node:
     op = ops.Pool(reducer, kernel, stride, (pads[0][0], pads[1][0]))
-    dtype = x.dtype if reducer is ops.Reducer.MAX else _result_dtype([x])
+    dtype = x.dtype if reducer is ops.Reducer.MAX else result_dtype([x])
     return Node(op, (x,), (*x.shape[:2], *_windows(x, kernel, stride, pads)), dtype)
 
 
@@ -181,12 +181,12 @@ def reduce(x: Node, reducer: ops.Reducer, axes: Iterable[int]) -> Node:
     shape = tuple(1 if axis in chosen else n for axis, n in enumerate(x.shape))
     if shape == x.shape:
         return apply(Fn.MUL, x, x) if reducer is ops.Reducer.SUM_OF_SQUARES else x
-    return Node(ops.Reduce(reducer), (x,), shape, _result_dtype([x]))
+    return Node(ops.Reduce(reducer), (x,), shape, result_dtype([x]))
 
 
 def same_shape(op: ops.Op, x: Node) -> Node:
     """A primitive of one operand that keeps its shape."""
-    return Node(op, (x,), x.shape, _result_dtype([x]))
+    return Node(op, (x,), x.shape, result_dtype([x]))
 
 
 def attention(q: Node, k: Node, v: Node, mask: Node | None, scale: float) -> Node:
@@ -197,9 +197,7 @@ def attention(q: Node, k: Node, v: Node, mask: Node | None, scale: float) -> Nod
     if mask is not None and broadcast_shape([mask.shape, scores]) != scores:
         raise ShapeError(f"the mask {mask.shape[1:]} does not fit the scores {scores[1:]}")
     inputs = (q, k, v) if mask is None else (q, k, v, cast(mask, DType.WIDE))
-    return Node(
-        ops.Attention(float(scale)), inputs, sized((batch, heads, length, v.shape[3])), _result_dtype([q, k, v])
-    )
+    return Node(ops.Attention(float(scale)), inputs, sized((batch, heads, length, v.shape[3])), result_dtype([q, k, v]))
 
 
 def _with(shape: Shape, axis: int, length: int) -> Shape:

@@ -80,7 +80,7 @@ def constant(array: Array, key: Hashable = None) -> Node:
     if key is None:
         key = (array.dtype.str, array.shape, hashlib.blake2b(array.tobytes(), digest_size=16).digest())
     dtype = DType.INT8 if array.dtype == np.int8 else DType.FLOAT
-    return Node(ops.Constant(key, lambda: array), (), array.shape, dtype)
+    return Node(ops.Constant(key, lambda: array, array.dtype.str[1:]), (), array.shape, dtype)
 
 
 def in_order(outputs: Iterable[Node]) -> list[Node]:

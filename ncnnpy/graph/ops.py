@@ -33,7 +33,12 @@ class Op:
     """The base of all primitives."""
 
     runs_on_host: ClassVar[bool] = True
-    """Whether the NumPy back end has it, as it must to fold it into a constant."""
+    """Whether the NumPy back end has it."""
+
+    @property
+    def folds(self) -> bool:
+        """Whether it may become a constant if its operands are."""
+        return self.runs_on_host
 
 
 @dataclass(frozen=True)
@@ -52,6 +57,44 @@ class Constant(Op):
 
     key: Hashable
     value: Callable[[], Array] = field(compare=False, repr=False)
+    stored: str = field(default="f4", compare=False)
+    """The narrowest dtype that is known to hold it exactly."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class BlockMatrix(Constant):
+    """A (k, n) matrix that is stored in levels of a few bits. It is never folded, so that a device can keep it so.
+
+    `levels` has a row of bytes for each column, signed and packed from the low bits up. Each `block` of a column's
+    levels is divided by one of its `divisors`.
+    """
+
+    bits: int
+    block: int
+    levels: Array = field(compare=False, repr=False)
+    divisors: Array = field(compare=False, repr=False)
+
+
+@dataclass(frozen=True)
+class Cache(Op):
+    """The (1, heads, length, depth) keys or values that an earlier run left on the device; see `caches.py`."""
+
+    name: str
+    length: int
+
+
+@dataclass(frozen=True)
+class Append(Op):
+    """Operands x (1, heads, l, depth) and a span (1, 2). Writes x into a cache from position span[0] on.
+
+    The result is the whole cache, of which `Attention` reads the first span[1] positions. Without a span, x is all.
+    """
+
+    name: str
+
+    @property
+    def folds(self) -> bool:
+        return False
 
 
 @dataclass(frozen=True)
@@ -196,6 +239,16 @@ class Compact(Op):
     The result is (n, 1 + rows, 1 + k), and can only be an output. Its first value is the count. The kept rows follow in
     order, each after its number. The rest is undefined, and a back end may cut it off. `compaction.py` reads it.
     """
+
+
+@dataclass(frozen=True)
+class Rotate(Op):
+    """Turns the pairs of x (n, heads, l, d) by angles. Their cosines and sines are (n, l, 1 or 2, d / 2).
+
+    A pair is two neighbours if `interleaved`, and else one value from each half. Each may have its own angle.
+    """
+
+    interleaved: bool
 
 
 @dataclass(frozen=True)

@@ -246,3 +246,9 @@ def attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float
     return Tensor(
         build.attention(nodes[0], nodes[1], nodes[2], None if mask is None else mask.with_rank(3).node, scale)
     )
+
+
+def rotate(x: Tensor, cos: Tensor, sin: Tensor, interleaved: bool) -> Tensor:
+    """Of a (heads, length, depth) tensor; see `ops.Rotate`."""
+    nodes = same_batch([x, cos, sin])
+    return Tensor(Node(ops.Rotate(interleaved), tuple(nodes), nodes[0].shape, build.result_dtype(nodes[:1])))

@@ -47,9 +47,10 @@ class Layer:
         self.arrays: dict[str, Array] = {}
         """The weights, as the .bin stores them."""
         self.kept_in_fp32 = False
-        """Whether the user has asked that it reads, weighs and writes in fp32 in every precision."""
+        """Whether it reads, weighs and writes in fp32 in every precision."""
         self._place = line.place
-        self._identity = object()
+        self.identity = object()
+        """The part of its constants' keys that no other layer's have."""
         declared = self.declared()
         for param in declared:
             try:
@@ -93,11 +94,11 @@ class Layer:
         return ()
 
     def weight(self, name: str) -> Tensor:
-        return Tensor(constant(self.arrays[name][None], key=(self._identity, name)))
+        return Tensor(constant(self.arrays[name][None], key=(self.identity, name)))
 
     def derived(self, name: str, shape: Shape, compute: Callable[[], Array]) -> Tensor:
         """A constant that is costly to work out, and is the same for every input size."""
-        op = ops.Constant((self._identity, name), lambda: compute().astype(np.float32, copy=False).reshape(1, *shape))
+        op = ops.Constant((self.identity, name), lambda: compute().astype(np.float32, copy=False).reshape(1, *shape))
         return Tensor(Node(op, (), (1, *shape), DType.FLOAT))
 
     def lower(self, *inputs: Any, **_: Any) -> Tensor | Sequence[Tensor]:

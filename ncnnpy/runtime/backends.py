@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any, Protocol
 
@@ -11,7 +11,7 @@ import numpy as np
 
 from ncnnpy.cpu import CpuBackend
 from ncnnpy.errors import DeviceError, InputError
-from ncnnpy.graph.node import Graph
+from ncnnpy.graph.node import Graph, Shape
 from ncnnpy.runtime.choice import choose, has_loader, plain, usable_adapters
 from ncnnpy.vk.adapters import Adapter
 
@@ -34,6 +34,19 @@ class DeviceInfo:
     """A sentence for each thing that is not used on the device, with the reason."""
 
 
+class Caches(Protocol):
+    """The kv caches of one session."""
+
+    @property
+    def shapes(self) -> Mapping[str, Shape]:
+        """The (heads, capacity, depth) of each."""
+
+    @property
+    def is_lost(self) -> bool: ...
+
+    def copy(self) -> Caches: ...
+
+
 class Program(Protocol):
     """A graph that a back end has compiled."""
 
@@ -43,7 +56,7 @@ class Program(Protocol):
     @property
     def device_bytes(self) -> int: ...
 
-    def run(self, inputs: Sequence[Sequence[Any]]) -> list[Any]:
+    def run(self, inputs: Sequence[Sequence[Any]], caches: Any = None) -> list[Any]:
         """`inputs` has the samples of each of the graph's inputs; each result has the batch as its first axis.
 
         All are arrays, but for external inputs, and outputs that stay on the device.
@@ -62,7 +75,10 @@ class Backend(Protocol):
         """The graph without the primitives that the back end has no kernel for."""
 
     def holds(self, array: object) -> bool:
-        """Whether this is a device array that a program can read where it is."""
+        """Whether this is a device array, or caches, that a program can read where it is."""
+
+    def caches(self, shapes: Mapping[str, Shape], old: Any) -> Caches:
+        """New ones, which start with what the `old` ones hold, if there are any."""
 
     def compile(self, graph: Graph, on_device: Collection[int] = ()) -> Program:
         """The outputs whose positions are in `on_device` may stay there."""

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 import re
-from contextlib import suppress
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from ncnnpy.errors import DeviceError, Error, InputError
-from ncnnpy.vk.adapters import KINDS, Adapter, adapters
+from ncnnpy.vk.adapters import KINDS, Adapter, adapters, has_started
 from ncnnpy.vk.api import vk
 from ncnnpy.vk.device import open_device
 
@@ -38,6 +40,20 @@ def open_ahead(device: str) -> None:
     with suppress(Error):
         if adapter := choose(device):
             open_device(adapter)
+
+
+@contextmanager
+def opening(device: str) -> Iterator[None]:
+    """Around reading a model. A driver takes tenths of a second to start, so another thread does that meanwhile."""
+    if plain(device) == "cpu" or has_started() or not has_loader():
+        yield
+        return
+    thread = threading.Thread(target=open_ahead, args=[device], name="ncnnpy-opening")
+    thread.start()
+    try:
+        yield
+    finally:
+        thread.join()
 
 
 def usable_adapters() -> tuple[Adapter, ...]:

@@ -10,6 +10,7 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import InputError
 from ncnnpy.graph.build import BatchError
+from ncnnpy.layers.kv_caches import residual_sums
 from ncnnpy.layers.model import Model
 from ncnnpy.runtime import backends
 from ncnnpy.runtime.feeds import Form, LiveName, Step, examine
@@ -32,6 +33,8 @@ class Engine:
     def __init__(self, model: Model, device: str, precision: str, may_widen: bool) -> None:
         """`may_widen` lets it go on in fp32 once a value has overflowed fp16."""
         self.model = model
+        for layer in residual_sums(model):
+            layer.kept_in_fp32 = True
         backend, self.device = backends.open_backend(device, precision)
         self.planner = Planner(model, backend, self.device.id, may_widen)
         self._largest_batches: dict[tuple[Form, ...], int] = {}
@@ -43,18 +46,21 @@ class Engine:
 
     def segment(self, feed: Feed, outputs: Iterable[Any] | None = None) -> Segment:
         """The first segment of a run, compiled."""
-        return self.planner.attempt(Request(self._examine(feed)[0], self.wanted(outputs)), lambda segment: segment)
+        return self.planner.attempt(Request(self.examine(feed)[0], self.wanted(outputs)), lambda segment: segment)
 
     def run(self, feed: Feed, outputs: Iterable[Any] | None = None, on_device: bool = False) -> Arrays:
-        forms, arrays = self._examine(feed)
-        request = Request(forms, self.wanted(outputs), on_device=on_device)
-        return self._finish(self._run_segment(request, [[x] for x in arrays])[0], request.outputs, on_device)
+        forms, arrays = self.examine(feed)
+        return self.answer(Request(forms, self.wanted(outputs), on_device=on_device), arrays)
+
+    def answer(self, request: Request, arrays: Sequence[Any]) -> Arrays:
+        """For one sample, whose `arrays` have been examined."""
+        return self._finish(self._run_segment(request, [[x] for x in arrays])[0], request.outputs, request.on_device)
 
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
         wanted = self.wanted(outputs)
         groups: dict[tuple[Form, ...], dict[int, list[Array]]] = {}
         for index, feed in enumerate(feeds):
-            forms, arrays = self._examine(feed)
+            forms, arrays = self.examine(feed)
             groups.setdefault(forms, {})[index] = arrays
         results: dict[int, _Reached] = {}
         for forms, samples in groups.items():
@@ -96,20 +102,20 @@ class Engine:
             empty = self.model.downstream(blob for blob, array in known.items() if 0 in array.shape)
             blobs |= {x: np.zeros(0, np.float32) for x in missing if not empty.isdisjoint(blobs_of(x))}
             if rest := tuple(x for x in missing if x not in blobs):
-                forms, arrays = self._examine(known)
+                forms, arrays = self.examine(known)
                 [reached] = self._run_segment(Request(forms, rest, 1, on_device), [[x] for x in arrays])
                 blobs = reached.blobs | blobs
                 followers.append(reached.segment.footprints[0])
         first.segment.footprints[1:] = followers
         return {x: blobs[x] for x in outputs}
 
-    def _examine(self, feed: Feed) -> tuple[tuple[Form, ...], list[Array]]:
+    def examine(self, feed: Feed, defaults: Feed | None = None) -> tuple[tuple[Form, ...], list[Any]]:
+        """The forms of the fed values, and what a program reads of each. Empty arrays count as not fed."""
         if not isinstance(feed, Mapping):
             example = f"{{{next(iter(self.model.inputs))!r}: array}}" if self.model.inputs else "{}"
             raise InputError(f"the feed must map blob names to arrays, such as {example}; `run_batch` takes a list")
         forms, arrays = [], []
-        for name, value in feed.items():
-            blob = self._blob(name, "input")
+        for blob, value in {**(defaults or {}), **{self._blob(x, "input"): y for x, y in feed.items()}}.items():
             if self.planner.backend.holds(value):
                 form = Form(blob, value.shape, external=True)
             else:

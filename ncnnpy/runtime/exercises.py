@@ -15,7 +15,7 @@ from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import DType, Graph, Node, constant
 from ncnnpy.graph.ops import Reducer
 from ncnnpy.graph.recurrent import Cell, Recurrent, recur
-from ncnnpy.graph.tensor import Tensor
+from ncnnpy.graph.tensor import Tensor, attention, rotate
 from ncnnpy.raster import Raster, Shot, Viewport
 
 
@@ -65,6 +65,35 @@ def _attention(x: Tensor) -> Tensor:
     return Tensor(build.attention(x.node, x.node, x.node, None, 1.0))
 
 
+def _one_query(x: Tensor) -> Tensor:
+    """Enough keys to split them."""
+    return attention(x[:, :1].reshape(2, 1, -1), x.reshape(1, -1, 20), x.reshape(1, -1, 20), _noise(1202), 0.5)
+
+
+def _rotated(x: Tensor) -> Tensor:
+    return rotate(x.normalize([2], 1e-5, False) * _noise(16), _noise(5, 1, 8), _noise(5, 2, 8), False)
+
+
+def _in_blocks(x: Tensor) -> Tensor:
+    """Two levels of 4 bits are in each byte."""
+    levels, divisors = (8 * _values(296, 19)).astype(np.int8).clip(max=7), 20 + _values(19, 10)
+    packed = (levels[0::2] & 15 | levels[1::2] << 4).T.view(np.uint8)
+    weights = levels / divisors.T.repeat(32, 0)[:296]
+    op = ops.BlockMatrix("exercise", lambda: weights, bits=4, block=32, levels=packed, divisors=divisors)
+    return Tensor(build.matmul(x.node, Node(op, (), weights.shape, DType.FLOAT)))
+
+
+def _vector_products(x: Tensor) -> Tensor:
+    """Attention for one query marks the graph as a decoder's."""
+    y = _in_blocks(x.normalize([1], 1e-5, False) * _noise(296)).reshape(1, 1, -1)
+    return attention(y, y, y, None, 1.0) @ _noise(19, 7)
+
+
+def _gate(x: Tensor) -> Tensor:
+    hidden = (x.reduce(Reducer.MEAN, [1, 2]).reshape(-1) @ _noise(x.shape[0], 9) + _noise(9)).apply(Fn.SWISH)
+    return hidden @ _noise(9, 41)
+
+
 def _resampled(x: Tensor) -> Tensor:
     table = np.array([[(i // 2, 0.75), (i // 2 + 1, 0.25)] for i in range(7)])
     return x.resample(table, table)
@@ -92,7 +121,14 @@ def _sampled() -> Exercise:
 EXERCISES: dict[str, Callable[[], Exercise]] = {
     "depthwise": lambda: _against_cpu((13, 7, 5), lambda x: _convolved(x, 13, groups=13).apply(Fn.TANH)),
     "separable": lambda: _against_cpu((35, 7, 5), lambda x: _convolved(_convolved(x, 35, groups=35), 19, side=1)),
+    "stem": lambda: _against_cpu((3, 9, 7), lambda x: _convolved(x, 21)),
+    "separable-staged": lambda: EXERCISES["separable"](),
+    "squeeze": lambda: _against_cpu((37, 19, 15), _gate),
     "attention": lambda: _against_cpu((2, 49, 16), _attention),
+    "attention_rows": lambda: _against_cpu((2, 601, 20), _one_query),
+    "heads": lambda: _against_cpu((3, 5, 16), _rotated),
+    "matvec": lambda: _against_cpu((1, 296), _vector_products),
+    "unpack": lambda: _against_cpu((5, 296), _in_blocks),
     "reduce": lambda: _rows(3),
     "reduce-shared": lambda: _rows(4101),
     "resample": lambda: _against_cpu((6, 5, 5), _resampled),

@@ -101,6 +101,8 @@ class Form(NamedTuple):
     pixels: tuple[tuple[float, ...], tuple[float, ...], bool] | None = None
     external: bool = False
     """Whether it is a device array or, with `pixels`, a picture that the device fits to `shape`."""
+    wide: bool = False
+    """Whether it is never rounded to fp16."""
 
     def lower(self, batch: int) -> tuple[Node, Tensor]:
         """The graph's input, and the blob made from it."""
@@ -109,7 +111,7 @@ class Form(NamedTuple):
         if self.pixels is None:
             if self.external and batch > 1:
                 raise build.BatchError("each device array has a buffer of its own")
-            return source, Tensor(Node(build.COPY, (source,), source.shape, DType.FLOAT))
+            return source, Tensor(Node(build.COPY, (source,), source.shape, DType.WIDE if self.wide else DType.FLOAT))
         mean, norm, reverse = self.pixels
         if self.external:
             height, width, channels = self.shape

@@ -13,6 +13,7 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import ShapeError
 from ncnnpy.gpu.run.arrays import GpuArray
+from ncnnpy.graph.caches import shapes_in
 from ncnnpy.graph.node import DType, Node, origin
 from ncnnpy.graph.passes import Pass
 from ncnnpy.graph.tensor import Tensor
@@ -20,7 +21,7 @@ from ncnnpy.laps import lap
 from ncnnpy.layers.base import HostLayer, Layer, ScreenedLayer
 from ncnnpy.layers.lowering import needed
 from ncnnpy.layers.model import Model
-from ncnnpy.runtime.backends import Backend
+from ncnnpy.runtime.backends import Backend, Caches
 from ncnnpy.runtime.feeds import Step
 from ncnnpy.runtime.plan import Footprint, Plan
 from ncnnpy.runtime.request import Arrays, Output, Request, all_blobs, blobs_of, lower_request
@@ -33,7 +34,7 @@ class Segment:
     """
 
     def __init__(self, model: Model, request: Request, backend: Backend, passes: Sequence[Pass]) -> None:
-        fed = {form.blob for form in request.forms}
+        fed = request.fed
         layers = needed(model, fed, all_blobs(request.outputs))
         now, self._hosts, later = _divide(layers, fed)
 
@@ -44,11 +45,13 @@ class Segment:
         read += all_blobs(x for x in request.outputs if x not in ready)
         handed_on = [blob for blob in read if blob not in unready]
         self._wanted: list[Output] = list(dict.fromkeys([*ready, *handed_on]))
-        on_device = [i for i, x in enumerate(self._wanted) if request.on_device and x not in handed_on]
-        self.request, self._batch = request, request.batch
+        staying = set(self._wanted if request.on_device else request.kept).difference(handed_on)
+        on_device = [i for i, x in enumerate(self._wanted) if x in staying]
+        self.request, self.backend, self._batch = request, backend, request.batch
 
         with _collector_paused():
             graph = lower_request(now, request, self._wanted)
+            self.cache_shapes = shapes_in(graph) if request.caches else {}
             self._is_int8 = [x.dtype is DType.INT8 for x in graph.outputs]
             for run in passes:
                 graph = run(graph)
@@ -57,9 +60,9 @@ class Segment:
         """Its own, and then those of the segments that followed it in the latest run."""
         self.plan = Plan(tuple(layer.name for layer in layers if layer.on_host), self.footprints)
 
-    def run(self, inputs: Sequence[Sequence[Any]]) -> list[Arrays]:
+    def run(self, inputs: Sequence[Sequence[Any]], caches: Caches | None = None) -> list[Arrays]:
         """For each sample, the outputs that the segment reaches and the blobs that later ones start from."""
-        arrays = self.program.run(inputs)
+        arrays = self.program.run(inputs, caches)
         results = []
         for i in range(self._batch):
             blobs: Arrays = {

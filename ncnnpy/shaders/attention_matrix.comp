@@ -3,7 +3,8 @@
 //
 // A subgroup takes SIDE queries. The workgroup brings the keys and values into shared memory KEYS at a time, and
 // each subgroup keeps a running maximum and sum for its rows, rescaling its result as the maximum grows.
-// Bindings 1 to 3 are q, k and v, with aligned fp16 rows, and 4 is the mask, if any. The axes are far.w = sample and
+// Bindings 1 to 3 are q, k and v, with aligned fp16 rows, and 4 is the mask, if any. If binding 6 is there, its
+// second value says how many keys there are. The axes are far.w = sample and
 // near = (kv head, head among those that share it, position, depth). Workgroups are (queries, head, sample).
 
 #include "matrices.glsl"
@@ -53,6 +54,7 @@ float acrossRow(float value, bool largest) {
 
 void main() {
     int groupQuery = groupId().x * QUERIES, ownRow = int(gl_SubgroupID) * SIDE, length = nearExtent().z;
+    int keyCount = FORMAT6 != ABSENT ? int(read6(param(OFFSET6) + 1)) : param(KEY_COUNT);
     for (int i = int(gl_LocalInvocationID.x); i < SIDE * SIDE; i += THREADS) indices[i] = float(i);
     STAGE(queryTile, KEY_PITCH, QUERIES, queries, address1, groupQuery, length, DEPTH)
 
@@ -64,10 +66,10 @@ void main() {
         totals[r] = 0.0;
     }
 
-    for (int firstKey = 0; firstKey < param(KEY_COUNT); firstKey += KEYS) {
+    for (int firstKey = 0; firstKey < keyCount; firstKey += KEYS) {
         if (firstKey > 0) barrier();
-        STAGE(keyTile, KEY_PITCH, KEYS, keys, address2, firstKey, param(KEY_COUNT), DEPTH)
-        STAGE(valueTile, VALUE_PITCH, KEYS, values, address3, firstKey, param(KEY_COUNT), VALUE_DEPTH)
+        STAGE(keyTile, KEY_PITCH, KEYS, keys, address2, firstKey, keyCount, DEPTH)
+        STAGE(valueTile, VALUE_PITCH, KEYS, values, address3, firstKey, keyCount, VALUE_DEPTH)
         barrier();
         // Loading a matrix of its own indices tells each lane which rows and columns it holds.
         coopMatLoad(places, indices, 0, SIDE, gl_CooperativeMatrixLayoutRowMajor);
@@ -86,8 +88,8 @@ void main() {
             [[unroll]] for (int e = 0; e < 8; e++) {
                 int query = groupQuery + ownRow + int(places[e]) / SIDE, key = firstKey + j * SIDE + int(places[e]) % SIDE;
                 float score = products[e] * intBitsToFloat(param(SCALE));
-                if (FORMAT4 != ABSENT) score += read4(address4(at(min(query, length - 1), min(key, param(KEY_COUNT) - 1))));
-                scores[j * 8 + e] = key < param(KEY_COUNT) ? max(score, LOWEST) : uintBitsToFloat(0xFF800000u);
+                if (FORMAT4 != ABSENT) score += read4(address4(at(min(query, length - 1), min(key, keyCount - 1))));
+                scores[j * 8 + e] = key < keyCount ? max(score, LOWEST) : uintBitsToFloat(0xFF800000u);
                 newPeaks[rowOf(e)] = max(newPeaks[rowOf(e)], scores[j * 8 + e]);
             }
         }

@@ -11,27 +11,25 @@
 SETTING(REDUCER, 11)
 SETTING(RUN, 12)
 SETTING(UNROLLED_TAPS, 13)  // a larger window stays a loop
+SETTING(OUTPUT_W, 14)  // the extent counts runs
 
 vec4 totals[RUN];
 
 void addTap(int n, ivec2 corner, int channel, int count, int x, int y) {
     vec4 weight = FORMAT2 == ABSENT ? vec4(1) : load2(address2(Position(ivec4(0), ivec4(0, y, x, channel))), count);
-    ivec2 last = ivec2(param(INPUT_W), param(INPUT_H)) - 1;
+    int plane = address1(Position(ivec4(0), ivec4(n, 0, 0, channel)));
     [[unroll]] for (int i = 0; i < RUN; i++) {
-        ivec2 pixel = corner + tapOffset(x, y) + ivec2(i * STRIDE_W, 0);
-        // A tap in the padding loads the nearest pixel and drops it: without branches, all loads are in flight at once.
-        ivec2 nearest = PADDED != 0 ? clamp(pixel, ivec2(0), last) : ivec2(min(pixel.x, last.x), pixel.y);
-        vec4 value = load1(address1(Position(ivec4(0), ivec4(n, nearest.yx, channel))), count);
-        totals[i] = pick(bvec4(inside(pixel)), combine(REDUCER, totals[i], value * weight), totals[i]);
+        ivec2 offset = ivec2(x * DILATION_W + i * STRIDE_W, y * DILATION_H);
+        vec4 value = load1(plane + nearestAddress(corner, offset, nearStrides1().z, nearStrides1().y), count);
+        totals[i] = pick(bvec4(inside(corner, offset)), combine(REDUCER, totals[i], value * weight), totals[i]);
     }
 }
 
 void main() {
-    ivec4 extent = nearExtent();
-    int index = threadId();
-    ivec4 near = peel(index, ivec4(extent.xy, ceilDiv(extent.z, RUN), ceilDiv(extent.w, 4))) * ivec4(1, 1, RUN, 4);
-    if (index != 0) return;
-    int count = extent.w - near.w;
+    Position first;
+    if (!locate(threadId(), 4, first)) return;
+    ivec4 near = first.near * ivec4(1, 1, RUN, 1);
+    int count = nearExtent().w - near.w;
     ivec2 corner = firstTap(near.zy);
     Extras early;
     if (RUN == 1) early = fetch(Position(ivec4(0), near), count);
@@ -47,7 +45,7 @@ void main() {
 
     [[unroll]] for (int i = 0; i < RUN; i++) {
         Position at = Position(ivec4(0), near + ivec4(0, 0, i, 0));
-        if (i > 0 && at.near.z >= extent.z) continue;
+        if (i > 0 && at.near.z >= param(OUTPUT_W)) continue;
         vec4 total = REDUCER == MEAN ? totals[i] / float(KERNEL_W * KERNEL_H) : totals[i];
         finish(at, total, RUN == 1 ? early : fetch(at, count), count);
     }

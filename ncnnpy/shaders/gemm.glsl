@@ -13,6 +13,10 @@ SETTING(TILE_M, 12) SETTING(TILE_N, 13)  // the tile of one worker (a thread or 
 SETTING(WORKERS_M, 14) SETTING(WORKERS_N, 15)
 SETTING(WORKERS_K, 16)  // how many workers share a tile, each with a part of the depth
 
+// In some kernels a row is a patch of pixels. Then the extent counts patches, and the last may reach past the result.
+SETTING(PATCH_W, 17) SETTING(PATCH_H, 18)
+SETTING(OUTPUT_W, 19) SETTING(OUTPUT_H, 20)
+
 // A gate scales the picture's channels as they are loaded, by a vector for each sample. It takes binding 6.
 const bool GATED = (FORMAT6 & GATE) != 0;
 
@@ -23,38 +27,45 @@ ivec4 product() {
     return peel(index, farExtent());
 }
 
-// (n, y, x) of a row. Rows past the last repeat it, so that their loads stay within bounds.
+// (n, y, x) of a row's first pixel. Rows past the last repeat it, so that their loads stay within bounds.
 ivec3 pixelOf(int row) {
     row = min(row, rowCount() - 1);
-    ivec3 pixel = ivec3(0);
-    if (nearExtent_0 == ONE && nearExtent_1 == ONE) return ivec3(0, 0, row);
-    pixel.z = peel(row, nearExtent().z);
-    pixel.y = nearExtent_0 == ONE ? row : peel(row, nearExtent().y);
-    if (nearExtent_0 != ONE) pixel.x = row;
-    return pixel;
+    int x = nearExtent_0 == ONE && nearExtent_1 == ONE ? row : peel(row, nearExtent().z, RECIPROCAL_Z);
+    int y = nearExtent_1 == ONE ? 0 : nearExtent_0 == ONE ? row : peel(row, nearExtent().y, RECIPROCAL_Y);
+    return ivec3(nearExtent_0 == ONE ? 0 : row, y * PATCH_H, x * PATCH_W);
 }
 
-// A row's first tap: where it is in the picture, its address, and that of its gate.
-struct Row { ivec2 corner; int address; int gate; };
+// A row's first tap: where it is in the picture, and its address; and the addresses of that picture and of its gate.
+struct Row { ivec2 corner; int address; int picture; int gate; };
 
 Row rowAt(int row) {
     ivec3 pixel = pixelOf(row);
     ivec2 corner = firstTap(pixel.zy);
     Position at = Position(product(), ivec4(pixel.x, corner.yx, 0));
-    return Row(corner, address1(at), address6(at));
+    return Row(corner, address1(at), address1(Position(at.far, ivec4(pixel.x, 0, 0, 0))), address6(at));
 }
 
 int addressOffset(ivec2 offset) { return offset.x * nearStrides1().z + offset.y * nearStrides1().y; }
+int nearestAddress(Row row, ivec2 offset) { return row.picture + nearestAddress(row.corner, offset, nearStrides1().z, nearStrides1().y); }
 
-// A cell is four neighbouring columns of a row.
-bool exists(ivec2 cell) { return cell.x < rowCount() && cell.y < nearExtent().w; }
-Position positionOf(ivec2 cell) { return Position(product(), ivec4(pixelOf(cell.x), cell.y)); }
+int realColumn(int column) { return min(column, nearExtent().w - 1 & ~3); }
 
-Extras fetchCell(ivec2 cell) {
-    cell.y = min(cell.y, nearExtent().w - 1 & ~3);
-    return fetch(positionOf(cell), nearExtent().w - cell.y);
+// Four neighbouring columns of a pixel. One that does not exist has the position of one that does.
+struct Cell { Position at; bool exists; };
+
+// `pixel` counts across and down within the row's patch.
+Cell cellOf(int row, int column, ivec2 pixel) {
+    ivec3 first = pixelOf(row);
+    int y = first.y + pixel.y, lastY = PATCH_H > 1 ? param(OUTPUT_H) - 1 : y;
+    int x = first.z + pixel.x, lastX = PATCH_W > 1 ? param(OUTPUT_W) - 1 : x;
+    bool real = row < rowCount(), down = y <= lastY, across = x <= lastX, wanted = column < nearExtent().w;
+    return Cell(Position(product(), ivec4(first.x, min(y, lastY), min(x, lastX), realColumn(column))), real && down && across && wanted);
 }
 
-void finishCell(ivec2 cell, vec4 value, Extras extras) {
-    if (exists(cell)) finish(positionOf(cell), value, extras, nearExtent().w - cell.y);
+Cell cellOf(int row, int column) { return cellOf(row, column, ivec2(0)); }
+
+Extras fetchCell(Cell cell) { return fetch(cell.at, nearExtent().w - cell.at.near.w); }
+
+void finishCell(Cell cell, vec4 value, Extras extras) {
+    if (cell.exists) finish(cell.at, value, extras, nearExtent().w - cell.at.near.w);
 }

@@ -15,9 +15,9 @@
 const int TAPS = KERNEL_W * KERNEL_H;
 #include "gemm_vectors.glsl"
 
-SETTING(PART_DEEP, 18)  // the matrices of a step that each subgroup along the depth takes
-SETTING(M, 22) SETTING(N, 23) SETTING(K, 24)  // an M x K matrix times a K x N one
-SETTING(LANES, 25)
+SETTING(PART_DEEP, 22)  // the matrices of a step that each subgroup along the depth takes
+SETTING(M, 26) SETTING(N, 27) SETTING(K, 28)  // an M x K matrix times a K x N one
+SETTING(LANES, 29)
 
 #define Left coopmat<float16_t, gl_ScopeSubgroup, M, K, gl_MatrixUseA>
 #define Right coopmat<float16_t, gl_ScopeSubgroup, K, N, gl_MatrixUseB>
@@ -54,7 +54,7 @@ void loadStep(int first) {
     ivec2 depth = depthAt(first + loadedVector()), offset = tapOffset(depth.x);
     [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) {
         nextPicture[i] = uvec4(0);
-        if (isReal(depth) && inside(rows[i].corner + offset)) nextPicture[i] = picture[(rows[i].address >> 3) + (addressOffset(offset) >> 3) + depth.y];
+        if (isReal(depth) && inside(rows[i].corner, offset)) nextPicture[i] = picture[(rows[i].address >> 3) + (addressOffset(offset) >> 3) + depth.y];
         if (GATED) nextGates[i] = gate[(rows[i].gate >> 3) + min(depth.y, pixelVectors() - 1)];
     }
     [[unroll]] for (int i = 0; i < WEIGHT_LOADS; i++) nextWeights[i] = weights[columns[i] + min(first + loadedVector(), TAPS * pixelVectors() - 1)];
@@ -86,7 +86,7 @@ ivec2 ownSlot(int i) {
     uint index = gl_LocalInvocationID.x + uint(i * THREADS);
     return ivec2(index / uint(ROW_CELLS), index % uint(ROW_CELLS));
 }
-ivec2 cellAt(int round, ivec2 slot) { return ivec2(groupId().y * ROWS + round * ROUND_ROWS + slot.x, groupId().x * COLUMNS + 4 * slot.y); }
+Cell cellAt(int round, ivec2 slot) { return cellOf(groupId().y * ROWS + round * ROUND_ROWS + slot.x, groupId().x * COLUMNS + 4 * slot.y); }
 
 void finishRound(int round) {
     Extras extras[OWN_CELLS];

@@ -1,26 +1,22 @@
 // What the portable kernels share: a thread makes TILE_M rows of TILE_N vectors of four columns,
 // interleaved with those of its neighbours. The weights are near = (-, tap, bundle, column): see gemm_factors.glsl.
-
-#include "gemm.glsl"
+// The kernel first includes gemm.glsl and defines BORROWED.
 
 const int CELLS = TILE_M * TILE_N, OWNERS = WORKERS_M * WORKERS_N;
 #include "gemm_tile.glsl"
 #include "gemm_factors.glsl"
 
-int owner, part;
-
 int groupRow() { return groupId().y * TILE_M * WORKERS_M; }
 int groupColumn() { return groupId().x * TILE_N * WORKERS_N * 4; }
 
-ivec2 cellAt(int index) {
-    return ivec2(groupRow() + index / TILE_N * WORKERS_M + owner / WORKERS_N,
-                 groupColumn() + 4 * (index % TILE_N * WORKERS_N + owner % WORKERS_N));
-}
+int rowOf(int index) { return groupRow() + int(uint(index) / uint(TILE_N)) * WORKERS_M + int(uint(owner) / uint(WORKERS_N)); }
+int columnOf(int index) { return groupColumn() + 4 * int(uint(index) % uint(TILE_N) * WORKERS_N + uint(owner) % uint(WORKERS_N)); }
+Cell cellAt(int index) { return cellOf(rowOf(index), columnOf(index)); }
 
 void begin() {
     owner = int(gl_LocalInvocationID.x % uint(OWNERS));
     part = WORKERS_K > 1 ? int(gl_LocalInvocationID.x / uint(OWNERS)) : 0;
-    fetchEarly(part);
+    if (EARLY) fetchBatch(0);
     [[unroll]] for (int i = 0; i < CELLS; i++) running[i] = vec4(0);
 }
 
@@ -33,9 +29,9 @@ void endSums() {
 #endif
 }
 
-// Four channels of a row's tap, from `channel` on, which exists.
-Factors loadPicture(Row row, ivec2 offset, int channel) {
-    int left = param(CHANNELS) - channel;
+// Four channels of a row's tap, from `channel` on, which exists. A `depth` under 4 is the number of all channels.
+Factors loadPicture(Row row, ivec2 offset, int channel, int depth) {
+    int left = depth < 4 ? depth : param(CHANNELS) - channel;
     Factors values = factors1(row.address + addressOffset(offset) + channel * nearStrides1().w, left);
     if (GATED) values *= factors6(row.gate + channel * nearStrides6().w, left);
     // What lies past the last channel may be NaN, which a weight of 0 would not cancel.
@@ -45,7 +41,5 @@ Factors loadPicture(Row row, ivec2 offset, int channel) {
 int lastBundle() { return bundleOf(param(CHANNELS) - 1); }
 
 // Past the last column it repeats the last, whose sums are never stored.
-Bundle loadWeights(int tap, int bundle, int column) {
-    column = min(column, nearExtent().w - 1 & ~3);
-    return bundleAt(address2(Position(product(), ivec4(0, tap, bundle, BUNDLED * column))), nearExtent().w - column);
-}
+int weightsAddress(int tap, int bundle, int column) { return address2(Position(product(), ivec4(0, tap, bundle, BUNDLED * realColumn(column)))); }
+Bundle loadWeights(int tap, int bundle, int column) { return bundleAt(weightsAddress(tap, bundle, column), nearExtent().w - realColumn(column)); }

@@ -5,32 +5,37 @@
 // shared memory would, without its barriers. Its tile makes it other kernels too: with DEPTH 3 it is the stem for
 // a picture's three channels, and with one row and many workers along the depth it is the matrix-vector product.
 
+#include "gemm.glsl"
+
+const int BORROWED = 0;
 #include "gemm_plain.glsl"
 
-SETTING(DEPTH, 18)  // input channels in a step: 4, or all if there are fewer
+SETTING(DEPTH, 22)  // input channels in a step: 4, or all if there are fewer
+
+Row rows[TILE_M];
+
+void addStep(int x, int y, int channel) {
+    vec4 values[TILE_M];
+    [[unroll]] for (int i = 0; i < TILE_M; i++) {
+        values[i] = vec4(0);
+        if (inside(rows[i].corner, tapOffset(x, y))) values[i] = loadPicture(rows[i], tapOffset(x, y), channel, DEPTH);
+    }
+    [[unroll]] for (int k = 0; k < DEPTH; k++) {
+        int real = DEPTH == 4 && (FORMAT1 & RAGGED) != 0 ? min(channel + k, param(CHANNELS) - 1) : channel + k;
+        [[unroll]] for (int j = 0; j < TILE_N; j++) {
+            vec4 weight = loadWeights(y * KERNEL_W + x, real, columnOf(j));
+            [[unroll]] for (int i = 0; i < TILE_M; i++) running[i * TILE_N + j] += values[i][k] * weight;
+        }
+    }
+}
 
 void main() {
     begin();
-    Row rows[TILE_M];
-    [[unroll]] for (int i = 0; i < TILE_M; i++) rows[i] = rowAt(cellAt(i * TILE_N).x);
+    [[unroll]] for (int i = 0; i < TILE_M; i++) rows[i] = rowAt(rowOf(i * TILE_N));
 
-    for (int tap = 0; tap < KERNEL_W * KERNEL_H; tap++) {
-        ivec2 offset = tapOffset(tap % KERNEL_W, tap / KERNEL_W);
-        vec4 values[TILE_M];  // those in the padding stay 0 for the whole tap
-        [[unroll]] for (int i = 0; i < TILE_M; i++) values[i] = vec4(0);
-
-        for (int channel = 4 * part; channel < (DEPTH < 4 ? DEPTH : param(CHANNELS)); channel += 4 * WORKERS_K) {
-            [[unroll]] for (int i = 0; i < TILE_M; i++)
-                if (inside(rows[i].corner + offset)) values[i] = loadPicture(rows[i], offset, channel);
-            [[unroll]] for (int k = 0; k < DEPTH; k++) {
-                int real = (FORMAT1 & RAGGED) != 0 ? min(channel + k, param(CHANNELS) - 1) : channel + k;
-                [[unroll]] for (int j = 0; j < TILE_N; j++) {
-                    vec4 weight = loadWeights(tap, real, cellAt(j).y);
-                    [[unroll]] for (int i = 0; i < TILE_M; i++) running[i * TILE_N + j] += values[i][k] * weight;
-                }
-            }
-        }
-    }
+    [[dont_unroll]] for (int y = 0; y < KERNEL_H; y++)
+        [[dont_unroll]] for (int x = 0; x < KERNEL_W; x++)
+            for (int channel = 4 * part; channel < (DEPTH < 4 ? DEPTH : param(CHANNELS)); channel += 4 * WORKERS_K) addStep(x, y, channel);
     endSums();
-    finishTile(part, owner);
+    finishTile();
 }

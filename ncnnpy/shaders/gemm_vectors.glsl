@@ -1,9 +1,9 @@
 // What the kernels for matrix units share. They load vectors of eight fp16 channels, and their depth runs through
 // the vectors of a pixel for each tap in turn. The kernel first defines TAPS.
 
-SETTING(SKIPPED, 19)  // channels before the first, when the picture's first channel is not aligned
-SETTING(MASKED, 20)   // whether some loaded channels are not the picture's
-SETTING(RECIPROCAL, 21)  // 2^31 / the vectors of a pixel, rounded up
+SETTING(SKIPPED, 23)  // channels before the first, when the picture's first channel is not aligned
+SETTING(MASKED, 24)   // whether some loaded channels are not the picture's
+SETTING(RECIPROCAL, 25)  // 2^31 / the vectors of a pixel, rounded up
 
 layout(binding = 1) restrict readonly buffer Picture { uvec4 picture[]; };
 layout(binding = 2) restrict readonly buffer Weights { uvec4 weights[]; };

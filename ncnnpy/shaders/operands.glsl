@@ -13,6 +13,9 @@
 
 #ifdef PACKED
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
+#define BUNDLED 2  // the values that one multiplication takes
+#else
+#define BUNDLED 1
 #endif
 
 #include "params.glsl"
@@ -36,6 +39,7 @@ int dot4(ivec4 a, ivec4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.
     int address##n(Position at) { return param(OFFSET##n) + dot4(at.far, farStrides##n()) + dot4(at.near, nearStrides##n()); }
 
 // readN gives one element, and loadN four along the last axis, of which only the first `count` are meaningful.
+// vectorN counts in aligned vectors.
 #define OPERAND(n) \
     TENSOR(n, readonly) \
     float read##n(int i) { \
@@ -43,11 +47,12 @@ int dot4(ivec4 a, ivec4 b) { return a.x * b.x + a.y * b.y + a.z * b.z + a.w * b.
         if ((FORMAT##n & 3) == BYTES) return float(words##n[i >> 2] >> 8 * (i & 3) & 255u); \
         return floats##n[i]; \
     } \
+    vec4 vector##n(int index) { \
+        IF_FP16(if ((FORMAT##n & 3) == FLOAT16) return vec4(halfVectors##n[index]);) \
+        return vectors##n[index]; \
+    } \
     vec4 load##n(int i, int count) { \
-        if ((FORMAT##n & VECTORS) != 0) { \
-            IF_FP16(if ((FORMAT##n & 3) == FLOAT16) return vec4(halfVectors##n[uint(i) >> 2]);) \
-            return vectors##n[uint(i) >> 2]; \
-        } \
+        if ((FORMAT##n & VECTORS) != 0) return vector##n(int(uint(i) >> 2)); \
         ivec4 lanes = i + nearStrides##n().w * ((FORMAT##n & RAGGED) != 0 ? min(ivec4(0, 1, 2, 3), count - 1) : ivec4(0, 1, 2, 3)); \
         return vec4(read##n(lanes.x), read##n(lanes.y), read##n(lanes.z), read##n(lanes.w)); \
     }

@@ -11,7 +11,7 @@ layout(local_size_x_id = 0) in;
 layout(push_constant) uniform Pushed { int pushed[32]; };
 layout(binding = 8) uniform Spilled { ivec4 spilled[16]; };  // the rare numbers past 32
 
-const int ONE = -2;  // where a baked 1 is
+const int ZERO = -1, ONE = -2;  // where a baked 0 or 1 is
 
 int param(int where) {
     if (where < 0) return -1 - where;
@@ -24,7 +24,7 @@ int param(int where) {
     ivec4 name() { return ivec4(param(name##_0), param(name##_1), param(name##_2), param(name##_3)); }
 
 // A kernel's own constants, numbered from 0.
-#define SETTING(name, index) SPECIALISED(name, 112 + index)
+#define SETTING(name, index) SPECIALISED(name, 115 + index)
 
 // Where this dispatch starts in the grid of workgroups, if the grid is too large for one.
 FOUR(firstGroup, 1)
@@ -56,10 +56,29 @@ ivec4 peel(inout int index, ivec4 extent) {
     return digits;
 }
 
+// GPUs have no division of integers, and take some twenty instructions over one. So the work items along each near axis
+// may come with a reciprocal to multiply by. A baked 0 says that there is none, and a baked 1 that the axis is outermost.
+SPECIALISED(RECIPROCAL_X, 111) SPECIALISED(RECIPROCAL_Y, 112) SPECIALISED(RECIPROCAL_Z, 113) SPECIALISED(RECIPROCAL_W, 114)
+
+int peel(inout int index, int items, int reciprocal) {
+    if (reciprocal == ZERO) return peel(index, items);
+    int whole = index;
+    if (reciprocal == ONE) {
+        index = whole >= items ? 1 : 0;
+        return whole;
+    }
+    uint high, low;
+    umulExtended(2u * uint(whole), uint(param(reciprocal)), high, low);
+    index = int(high >> findMSB(items - 1) + 1);
+    return whole - index * items;
+}
+
 // The position of work item `index`, when each item takes `width` values along near.w. False past the last.
 bool locate(int index, int width, out Position at) {
-    at.near = peel(index, ivec4(nearExtent().xyz, ceilDiv(nearExtent().w, width)));
+    at.near.w = width * peel(index, ceilDiv(nearExtent().w, width), RECIPROCAL_W);
+    at.near.z = peel(index, nearExtent().z, RECIPROCAL_Z);
+    at.near.y = peel(index, nearExtent().y, RECIPROCAL_Y);
+    at.near.x = peel(index, nearExtent().x, RECIPROCAL_X);
     at.far = peel(index, farExtent());
-    at.near.w *= width;
     return index == 0;
 }

@@ -7,7 +7,7 @@
 #include "epilogue.glsl"
 #include "reducers.glsl"
 
-SETTING(MODE, 0)  // a reducer, or one of the three below
+SETTING(MODE, 0)  // a reducer, or one of the two below
 SETTING(ALONG, 1)
 SETTING(LANES, 2)
 SETTING(FAN, 3)
@@ -15,9 +15,11 @@ SETTING(BATCH, 4)  // the items, of four values each, that a thread loads at onc
 SETTING(WHOLE, 5)  // whether one batch for each lane is the whole row, which then stays in registers
 SETTING(EPSILON, 6)
 SETTING(THREADS, 7)  // Metal cannot size an array by gl_WorkGroupSize
+SETTING(CENTRED, 8)  // whether the row's mean is taken off first
 
-const int SOFTMAX = 6, NORMALIZE = 7, NORMALIZE_RMS = 8;
-const int SUM_OF_POWERS = 9;
+const int SOFTMAX = 6, NORMALIZE = 7;
+const int SUM_OF_POWERS = 8;
+const bool FOR_ALL = MODE >= SOFTMAX || CENTRED != 0;  // whether every lane needs a total, and not only the first
 const int ROWS = THREADS / LANES;
 const int LANE_STEP = ALONG != 0 ? 1 : ROWS;  // threads that are neighbours read neighbours
 const bool ONE_AXIS = nearExtent_0 == ONE && nearExtent_1 == ONE && (ALONG == 0 || nearExtent_2 == ONE);
@@ -72,7 +74,7 @@ vec4 total(int reducer, vec4 centre) {
 
     // Two rounds, in each of which a thread combines about the square root of LANES values.
     int self = int(gl_LocalInvocationID.x), first = self - lane * LANE_STEP;
-    if (MODE >= SOFTMAX) barrier();
+    if (FOR_ALL) barrier();
     partials[self] = sum;
     barrier();
     if (FAN > 1) {
@@ -82,7 +84,7 @@ vec4 total(int reducer, vec4 centre) {
         }
         barrier();
     }
-    if (MODE < SOFTMAX && lane > 0) return sum;
+    if (!FOR_ALL && lane > 0) return sum;
     sum = partials[first];
     [[unroll]] for (int i = 1; i < LANES / FAN; i++) sum = combine(reducer, sum, partials[first + i * LANE_STEP]);
     return sum;
@@ -108,8 +110,8 @@ void main() {
     }
 
     vec4 centre = vec4(0);
-    if (MODE == SOFTMAX || MODE == NORMALIZE) centre = total(MODE == SOFTMAX ? LARGEST : SUM, centre);
-    if (MODE == NORMALIZE) centre /= length;
+    if (MODE == SOFTMAX || CENTRED != 0) centre = total(MODE == SOFTMAX ? LARGEST : SUM, centre);
+    if (CENTRED != 0) centre /= length;
     vec4 sum = total(MODE < SOFTMAX ? MODE : MODE == SOFTMAX ? SUM_OF_POWERS : SUM_OF_SQUARES, centre);
     vec4 scale = MODE == SOFTMAX ? 1.0 / sum : inversesqrt(sum / length + intBitsToFloat(param(EPSILON)));
     if (!exists || (MODE < SOFTMAX && lane > 0)) return;

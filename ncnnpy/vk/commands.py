@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import Any, NamedTuple
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
@@ -11,16 +11,18 @@ from ncnnpy.arrays import Array
 from ncnnpy.laps import lap
 from ncnnpy.vk.api import Handle, Struct, array, call, create, struct, vk
 from ncnnpy.vk.device import Device
-from ncnnpy.vk.memory import Buffer, release_with
+from ncnnpy.vk.memory import Buffer, Region, release_with
 from ncnnpy.vk.pipelines import STORAGE_BINDINGS, Pipelines
 from ncnnpy.vk.user_launch import UserLaunch
+
+Result = TypeVar("Result")
 
 _UNIFORM_BYTES = 256
 
 
 class Bindings(NamedTuple):
-    storage: tuple[Buffer, ...]
-    """One for each storage binding, bound whole."""
+    storage: tuple[Buffer | Region, ...]
+    """One for each storage binding."""
     uniform: Buffer
     uniform_offset: int = 0
 
@@ -63,10 +65,10 @@ class Commands:
         self._objects.append((kind, handle))
         return handle
 
-    def copy(self, source: Buffer, target: Buffer, offset: int, size: int) -> None:
+    def copy(self, source: Buffer | Region, target: Buffer | Region, offset: int, size: int) -> None:
         """The first `size` bytes of `source`, to `offset` in `target`."""
         self._kept += source, target
-        region = struct("BufferCopy", dstOffset=offset, size=size)
+        region = struct("BufferCopy", srcOffset=source.offset, dstOffset=target.offset + offset, size=size)
         vk().lib.vkCmdCopyBuffer(self._buffer, source.handle, target.handle, 1, region.pointer)
 
     def launch(self, pipelines: Pipelines, launches: Sequence[Launch | UserLaunch], timed: bool = False) -> None:
@@ -122,7 +124,7 @@ class Commands:
         call("vkAllocateDescriptorSets", device, info.pointer, sets)
         self._kept += wanted, sets, pipelines
         for handle, bindings in zip(sets, wanted, strict=True):
-            whole = [[buffer.handle, 0, buffer.size] for buffer in bindings.storage]
+            whole = [[buffer.handle, buffer.offset, buffer.size] for buffer in bindings.storage]
             window = [[bindings.uniform.handle, bindings.uniform_offset, _UNIFORM_BYTES]]
             for first, kind, ranges in ((0, storage, whole), (STORAGE_BINDINGS, uniform, window)):
                 update = struct(
@@ -163,15 +165,18 @@ class Commands:
             _abandoned.add(self)
             raise
 
-    def run(self) -> None:
+    def run(self, meanwhile: Callable[[], Result] | None = None) -> Result | None:
+        """What `meanwhile` gives, which is called while the device works."""
         try:
             self.submit()
+            result = meanwhile() if meanwhile else None
             lap("submit")
             self.wait()
             lap("wait")
-        except KeyboardInterrupt:  # It can also come between the two.
+        except (KeyboardInterrupt, MemoryError):  # They can also come between the two.
             _abandoned.add(self)
             raise
+        return result
 
     @property
     def is_busy(self) -> bool:

@@ -18,6 +18,7 @@ from ncnnpy.vk.statistics import EXTENSION as STATISTICS
 
 _POLL_SECONDS = {"discrete": 0.004, "integrated": 0.001, "virtual": 0.001, "software": 0.0}
 """Polling would starve a software device of its cores, and an integrated one shares its power with the host."""
+_ROBUSTNESS = "VK_EXT_pipeline_robustness"
 _WAIT_SLICE_NS = 100_000_000
 _PATIENCE_SECONDS = 60
 _SOFTWARE_PATIENCE_SECONDS = 600
@@ -78,6 +79,11 @@ class Device:
             features = struct(
                 "PhysicalDeviceVulkan13Features", pNext=features, computeFullSubgroups=1, subgroupSizeControl=1
             )
+        self.checks_bounds_unless_told = _ROBUSTNESS in adapter.extensions
+        """NVIDIA's driver checks every access to a buffer, with three instructions, unless a pipeline declines."""
+        if self.checks_bounds_unless_told:
+            extensions.append(_ROBUSTNESS)
+            features = struct("PhysicalDevicePipelineRobustnessFeaturesEXT", pNext=features, pipelineRobustness=1)
         self.reports_spills = adapter.profile.heeds_spills and STATISTICS in adapter.extensions
         if self.reports_spills:
             extensions.append(STATISTICS)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import weakref
 from enum import Enum
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -58,6 +58,8 @@ def allocate(device: Device, needs: Any, memory: Memory) -> Handle:
 
 
 class Buffer:
+    offset = 0
+
     def __init__(self, device: Device, size: int, memory: Memory) -> None:
         lib, ffi = vk().lib, vk().ffi
         self.size = size
@@ -97,3 +99,15 @@ class Buffer:
     def _synchronise(self, function: str) -> None:
         whole = struct("MappedMemoryRange", memory=self._allocation, size=_WHOLE_SIZE)
         call(function, self._device.handle, 1, whole.pointer)
+
+
+class Region(NamedTuple):
+    """A part of a buffer, which is bound and copied like a whole one. It starts at a multiple of 256 bytes."""
+
+    buffer: Buffer
+    offset: int
+    size: int
+
+    @property
+    def handle(self) -> Handle:
+        return self.buffer.handle

@@ -28,6 +28,7 @@ _BUILT_IN = Signature(
 _DIGEST_BYTES = 16
 _CACHE_VERSION = 2
 """To be raised when `_Entry` changes, or what cutting/ makes of a shader."""
+_UNCHECKED = 1  # VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED
 _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
 
 
@@ -48,7 +49,7 @@ class PipelineSpec:
 
 def for_driver(recipe: PipelineSpec, profile: DeviceProfile) -> PipelineSpec:
     """A built-in shader is cut down to its case. A user's stays as it is."""
-    if not profile.cuts_shaders or recipe.signature is not _BUILT_IN:
+    if recipe.signature is not _BUILT_IN:
         return recipe
     from ncnnpy.vk.cutting.grammar import UnknownCodeError
     from ncnnpy.vk.cutting.shader import cut_down
@@ -114,7 +115,7 @@ class Pipelines:
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle
         profile = self.device.adapter.profile
-        key = recipe, profile.cuts_shaders, profile.unrolls, _CACHE_VERSION
+        key = recipe, profile.unrolls, _CACHE_VERSION
         file = self._folder / _digest(recipe.spirv + repr(key).encode()).hex()
         entry = _Entry.from_bytes(stored) if (stored := read_cached(file)) else None
         handed = for_driver(recipe, profile) if not entry else recipe.frozen(entry.spirv) if entry.spirv else recipe
@@ -166,7 +167,11 @@ class Pipelines:
             pSpecializationInfo=constants,
         )
         layout = self.layouts[recipe.signature][1]
-        info = struct("ComputePipelineCreateInfo", flags=flags, stage=stage.pointer[0], layout=layout)
+        # A user's shader may stray out of its buffers, and keeps whatever checks the driver makes.
+        trusted = recipe.signature is _BUILT_IN and self.device.checks_bounds_unless_told
+        unchecked = struct("PipelineRobustnessCreateInfoEXT", storageBuffers=_UNCHECKED, uniformBuffers=_UNCHECKED)
+        extra = unchecked if trusted else ffi.NULL
+        info = struct("ComputePipelineCreateInfo", pNext=extra, flags=flags, stage=stage.pointer[0], layout=layout)
         handle = ffi.new("VkPipeline *")
         call("vkCreateComputePipelines", self.device.handle, cache, 1, info.pointer, ffi.NULL, handle)
         self._objects.append(("Pipeline", handle[0]))

@@ -34,10 +34,8 @@ class DeviceProfile(NamedTuple):
     """Whether a tile gives way to a smaller one if the driver reports that it spills."""
     watchdog_seconds: float = 0.5
     """How long one submit may take before the system resets the GPU."""
-    cuts_shaders: bool = True
-    """Whether the driver gets shaders that are already cut down to their case (cutting/)."""
     unrolls: bool = False
-    """Whether their loops are unrolled too, for a compiler that keeps arrays in memory if a loop indexes them."""
+    """Whether cutting/ unrolls a shader's loops, for a compiler that keeps arrays in memory if a loop indexes them."""
 
 
 _AMD, _APPLE, _ARM, _BROADCOM, _INTEL, _NVIDIA, _QUALCOMM = 0x1002, 0x106B, 0x13B5, 0x14E4, 0x8086, 0x10DE, 0x5143
@@ -47,10 +45,9 @@ _APPLE_M = DeviceProfile("apple", 128, ())
 _SOFTWARE = DeviceProfile("software", 128, (), heeds_spills=False, watchdog_seconds=2)
 
 PROFILES = (
-    # Mesa's driver for NVIDIA's GPUs is named NVK. The maker's own compiles in many threads at once, which cutting
-    # in Python would hold up, and the families' tiles were timed on it.
+    # Mesa's driver for NVIDIA's GPUs is named NVK. The families' tiles were timed on the maker's own.
     (_NVIDIA, "NVK", DeviceProfile("nvidia-mesa", 250, (), watchdog_seconds=2)),
-    (_NVIDIA, "", DeviceProfile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2, cuts_shaders=False)),
+    (_NVIDIA, "", DeviceProfile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2)),
     (_AMD, "", DeviceProfile("amd", 250, (), watchdog_seconds=2)),
     (_INTEL, "", DeviceProfile("intel", 90, ())),
     (_APPLE, "", _APPLE_M),

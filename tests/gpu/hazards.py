@@ -37,6 +37,8 @@ class Memory:
             for place, sizes in plan.pages.items()
             for number, size in enumerate(sizes)
         }
+        self.caches = {x: page for x, (page, _) in plan.addresses.items() if x.place is Place.CACHE}
+        self.pages |= {(Place.CACHE, page): np.full((2, x.size), NOBODY, np.int32) for x, page in self.caches.items()}
 
     def locate(self, layout):
         page, start = self.plan.addresses[layout.storage]
@@ -49,6 +51,7 @@ class Memory:
 
     def write(self, layout, now):
         owners, times, at = self.locate(layout)
+        assert layout.storage.place is not Place.CACHE or layout.storage in self.caches, "a cache is read too early"
         assert not np.any(times[at] == now), "two writes overlap with no barrier between them"
         assert not np.any(owners[at] == self.numbers[layout.storage]), "a value is overwritten in its own storage"
         assert np.count_nonzero(np.bincount(at - at.min())) == layout.size * layout.storage.element.size, (
@@ -65,6 +68,9 @@ class Memory:
             return
         owners, times, at = self.locate(layout)
         assert not np.any(times[at] == now), "a read and a write overlap with no barrier between them"
+        if layout.storage.place is Place.CACHE:  # Earlier runs wrote most of it.
+            self.caches.pop(layout.storage, None)
+            return
         assert np.all(owners[at] == self.numbers[layout.storage]), "a byte is read that is unwritten or overwritten"
 
 
@@ -91,7 +97,9 @@ def check_accesses(plan, steps):
     stretches = between_barriers(steps)
     for now, dispatches in enumerate(stretches, 1):
         for dispatch in dispatches:
-            assert dispatch.result.storage.place in (Place.ARENA, Place.DOWNLOAD), "an input or a weight is written"
+            assert dispatch.result.storage.place in (Place.ARENA, Place.DOWNLOAD, Place.CACHE), (
+                "an input or a weight is written"
+            )
             memory.write(dispatch.result, now)
         for dispatch in dispatches:
             for layout in read_by(dispatch):

@@ -93,4 +93,4 @@ def test_few_registers_keep_a_depthwise_window_short_and_rolled():
     for registers, run_and_unrolled_taps in ((128, (4, 49)), (64, (1, 9))):
         linked = checked(with_limits(network, registers=registers, cores=1), network)
         [dispatch] = (x for x in linked.schedule.dispatches if x.shader == "depthwise")
-        assert dispatch.settings[-2:] == run_and_unrolled_taps
+        assert dispatch.settings[-3:-1] == run_and_unrolled_taps

@@ -10,8 +10,10 @@ import numpy as np
 import ncnnpy
 from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.vk.api import create, struct
+from tests.decoders import Decoder
 from tests.gpu import networks
 from tests.gpu.child import output_of
+from tests.gpu.kernels.test_squeeze import block
 from tests.gpu.scheduling import with_tile
 from tests.wheel import assert_close
 from tools.build_shaders import SHADERS
@@ -31,6 +33,7 @@ def run_every_shader():
         (networks.filters(), "fp16", Tile("winograd-fp16", 4, 1, 2, 2, 16, 2)),
         (networks.filters(), "fp16", Tile("matrix-staged", 1, 1, 2, 1, 2, 2)),
         (dense, "fp16", None),
+        (block(), "fp16", None),
         (networks.heads(), "fp16", None),
     ]:
         net = network.load("vulkan", precision)
@@ -42,6 +45,14 @@ def run_every_shader():
         shaders |= {
             x.shader for x in net._engine.segment(network.feed, network.outputs).program.linked.schedule.dispatches
         }
+    decoder = Decoder(quantize_term=400)
+    with decoder.load("vulkan", "fp16") as stateful:
+        session = stateful.session()
+        for feed, want in decoder.steps(5, 1):
+            assert_close(session.fork().run(feed)["out"], want, "fp16")
+            session.run(feed)
+        segments = stateful._engine.planner.segments.values()
+        shaders |= {x.shader for segment in segments for x in segment.program.linked.schedule.dispatches}
     with ncnnpy.Predictor(SHAPES, device="vulkan") as predict:
         assert predict(SHAPES / "input.png").boxes
         segments = predict.net._engine.planner.segments.values()

@@ -1,11 +1,17 @@
 """Each pass does its job when it is on, leaves it undone when it is off, and changes no answer."""
 
+import numpy as np
 import pytest
 
+from ncnnpy.cpu import CpuBackend
 from ncnnpy.graph import ops, passes
-from tests.graph.compiling import load, optimised
+from ncnnpy.graph.build import apply, pool
+from ncnnpy.graph.expr import Fn
+from ncnnpy.graph.node import DType, Graph, Node
+from ncnnpy.graph.passes.motion import move_elementwise
+from tests.graph.compiling import load, optimised, verified
 from tests.graph.random_graphs import Sketch
-from tests.wheel import assert_close
+from tests.wheel import assert_close, seeded, uniform
 
 
 def primitives(build, without=()):
@@ -97,6 +103,67 @@ def test_a_shuffle_after_a_concat_joins_reshaped_parts():
 
     assert joined_shapes()[0][:3] == (1, 2, 4)
     assert joined_shapes("merge_views") == [(1, 8, 6, 6)]
+
+
+@pytest.mark.parametrize(
+    ("size", "stride", "flattened"), [((18, 27), 9, True), ((19, 27), 9, False), ((18, 27), 8, False)]
+)
+def test_windows_that_tile_the_picture_become_a_pointwise_convolution(size, stride, flattened):
+    def build(s, _):
+        s.conv(s.input(3, *size), 5, 9, stride, pad=0, bias_term=True)
+
+    def weights(*without):
+        return [node.inputs[1].shape for node in primitives(build, without) if isinstance(node.main, ops.Conv)]
+
+    assert weights() == [(5, 243, 1, 1) if flattened else (5, 3, 9, 9)]
+    assert weights("flatten_patches") == [(5, 3, 9, 9)]
+
+
+def activated_concat(s, x):
+    s.add("TanH", s.concat(s.conv(x, 4), s.conv(x, 5, 3)))
+
+
+def activated_reshape(s, x):
+    s.add("TanH", s.add("Reshape", s.conv(x, 4), shape=(4, 36), w=36, h=4))
+
+
+@pytest.mark.parametrize("build", [activated_concat, activated_reshape])
+def test_element_wise_work_moves_up_to_what_made_the_values(build):
+    def takers(*without):
+        return {type(node.main) for node in primitives(build, without) if "TANH" in repr(node.op)}
+
+    assert takers() == {ops.Conv}
+    assert ops.Map in takers("move_elementwise")
+
+
+def test_a_concat_that_is_read_as_it_is_keeps_its_values():
+    def build(s, x):
+        s.add("TanH", joined := s.concat(s.conv(x, 4), s.conv(x, 5, 3)))
+        return [joined]
+
+    assert count(primitives(build), ops.Concat) == 1
+
+
+def test_a_sum_after_a_pixel_shuffle_is_done_by_its_copy():
+    def build(s, x):
+        s.add("BinaryOp", s.add("PixelShuffle", x, shape=(2, 12, 12), upscale_factor=2), s.input(2, 12, 12))
+
+    def ranks_of_sums(*without):
+        return [len(x.shape) for x in primitives(build, without) if isinstance(x.op, ops.Map) and len(x.inputs) == 2]
+
+    assert (ranks_of_sums(), ranks_of_sums("move_elementwise")) == ([6], [4])
+
+
+@pytest.mark.parametrize(("scales", "times"), [((20, 20, 20), 1), ((20, 30, 20), 2), ((20, 20, 30), 2)], ids=str)
+def test_a_tensor_is_quantised_once_for_each_scale(scales, times):
+    """The last reader sees it through a max pooling."""
+    x = Node(ops.Input("x"), (), (1, 8, 6, 6), DType.FLOAT)
+    pooled = pool(x, ops.Reducer.MAX, (2, 2), (2, 2), [(0, 0)] * 2)
+    scaled = [apply(Fn.MUL, source, scale) for source, scale in zip((x, x, pooled), scales, strict=True)]
+    graph = Graph((x,), tuple(apply(Fn.QUANTIZE, y) for y in scaled))
+    moved, inputs = verified(move_elementwise)(graph), [[uniform(seeded(), x.shape[1:])]]
+    assert sum(node.op == graph.outputs[0].op for node in moved.nodes) == times
+    np.testing.assert_equal(*(CpuBackend().compile(y).run(inputs) for y in (moved, graph)))
 
 
 def test_a_border_that_is_not_zero_stays():

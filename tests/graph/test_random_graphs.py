@@ -31,7 +31,8 @@ def test_with_all_passes_with_none_and_without_one(seed):
 def test_the_graph_that_a_gpu_gets_computes_the_same(seed):
     network = random_network(seed)
     net = network.load()
-    net._engine.planner.passes = pipeline(expander(TARGETS["pi-fp32"]))
+    target = TARGETS["pi-fp32"].doing_without(["separable-staged", "squeeze"])  # NumPy has no such primitives.
+    net._engine.planner.passes = pipeline(expander(target))
     check(network, [net], batch=2)
 
 

@@ -5,7 +5,10 @@ from functools import singledispatch
 
 import numpy as np
 
+from ncnnpy.gpu.kernels.decoding.heads import TurnAndAppend
+from ncnnpy.gpu.kernels.decoding.matvec import Matvec, Unpack
 from ncnnpy.gpu.kernels.gemm.separable import Separable
+from ncnnpy.gpu.kernels.squeeze import Excite, Squeeze
 from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn, Scalar, calls, scalars
 from ncnnpy.graph.node import DType
@@ -58,6 +61,7 @@ def check_shapes(op, shape, *operands):
 
 
 @check_shapes.register(ops.Input)
+@check_shapes.register(ops.Cache)
 @check_shapes.register(ops.Constant)
 def _leaf(op, shape):
     """It has no operands, and any shape."""
@@ -134,6 +138,18 @@ def _separable(op, shape, x, weights, table):
     _conv(op.depthwise, (*x[:2], *shape[2:]), x, (x[1], 1, *op.kernel))
 
 
+@check_shapes.register(Squeeze)
+def _squeeze(op, shape, x, weights):
+    assert (len(x), len(shape)) == (4, 3)
+    assert (shape[0], weights) == (x[0], (x[1], shape[2]))
+
+
+@check_shapes.register(Excite)
+def _excite(op, shape, parts, weights, bias):
+    assert parts[2] == weights[0] == math.prod(bias)
+    assert (shape[0], math.prod(shape[1:])) == (parts[0], weights[1])
+
+
 @check_shapes.register(ops.Pool)
 def _pool(op, shape, x):
     assert shape[:2] == x[:2]
@@ -183,6 +199,40 @@ def _attention(op, shape, q, k, v, mask=(1, 1, 1, 1)):
     assert (k[0], k[3], k[:3], q[1] % k[1]) == (q[0], q[3], v[:3], 0)
     assert _broadcasts(mask, (*q[:3], k[2]))
     assert shape == (*q[:3], v[3])
+
+
+@check_shapes.register(ops.Rotate)
+def _rotate(op, shape, x, cos, sin, weights=None):
+    assert shape == x
+    assert all(table in [(x[0], x[2], sides, x[3] / 2) for sides in (1, 2)] for table in (cos, sin))
+    assert weights in (None, (1, 1, 1, x[3]))
+
+
+@check_shapes.register(ops.Append)
+def _append(op, shape, x, span=None, *others):
+    assert (shape[:2], shape[3]) == ((1, x[1]), x[3])
+    assert (span == (1, 2) and x[2] <= shape[2]) if span else x == shape
+    if isinstance(op, TurnAndAppend):
+        _rotate(op.turn, x, x, *others)
+
+
+@check_shapes.register(Unpack)
+def _unpack(op, shape, words):
+    columns, depth = shape
+    assert words == (
+        -(-columns // 4),
+        4 * (math.ceil(math.ceil(depth / 8) * op.bits / 4) + math.ceil(depth / op.block)),
+    )
+
+
+@check_shapes.register(Matvec)
+def _matvec(op, shape, x, weights, gate=None):
+    assert shape[:-1] == x[:-1]
+    assert gate is None or _broadcasts(gate, x)
+    if op.blocks:
+        _unpack(op.blocks, (shape[-1], x[-1]), weights)
+    else:
+        assert weights == (shape[-1], x[-1])
 
 
 @check_shapes.register(Recurrent)

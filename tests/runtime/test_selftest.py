@@ -44,10 +44,10 @@ def lie(monkeypatch, new_machine):
     run, programs = GpuProgram.run, []
 
     def start(when, factor=1.05):
-        def spoiled(program, inputs):
+        def spoiled(program, *inputs):
             programs.append(program)
             wrong = any(map(when, program.linked.schedule.dispatches))
-            return [x * factor if wrong else x for x in run(program, inputs)]
+            return [x * factor if wrong else x for x in run(program, *inputs)]
 
         monkeypatch.setattr(GpuProgram, "run", spoiled)
         return programs
@@ -63,10 +63,17 @@ def kernels_of(network, precision):
     return {x.kernel for x in checked(network.load("vulkan", precision), network).schedule.dispatches} - {"map"}
 
 
+def smallest_tile(family, target):
+    tiles = (Tile(family.name, *numbers) for numbers in sorted(family.tiles))
+    return next(x for x in tiles if family.round_cells(x, family.workgroup(x, target), target.limits.shared_bytes))
+
+
 @pytest.mark.parametrize("name", dict.fromkeys([*EXERCISES, *FAMILIES]))
 def test_each_exercise_runs_its_kernel_and_can_fail(name, lie):
-    examiner = Examiner(backends.choose("vulkan"), "fp16")
-    tile = Tile(name, *min(FAMILIES[name].tiles)) if name in FAMILIES else None
+    examiner = Examiner(backends.choose("vulkan"), "fp32" if name in ("separable-staged", "winograd-4x4") else "fp16")
+    if name == "separable-staged":  # A software device is never given it.
+        examiner.target = replace(examiner.target, limits=replace(examiner.target.limits, software=False))
+    tile = smallest_tile(FAMILIES[name], examiner.target) if name in FAMILIES else None
     assert examiner.failing({name: tile}) == set()
     lie(lambda dispatch: dispatch.kernel == name)
     assert examiner.failing({name: tile}) == {name}

@@ -200,7 +200,7 @@ def test_threads_run_side_by_side(monkeypatch):
     expected = [predict(photo).boxes for photo in photos]
     [segment], together = predict.net._engine.planner.segments.values(), threading.Barrier(count, timeout=30)
     run = segment.program.run
-    monkeypatch.setattr(segment.program, "run", lambda inputs: (together.wait(), run(inputs))[1])
+    monkeypatch.setattr(segment.program, "run", lambda *inputs: (together.wait(), run(*inputs))[1])
     with ThreadPoolExecutor(len(photos)) as pool:
         assert [result.boxes for result in pool.map(predict, photos)] == expected
 

@@ -3,10 +3,15 @@
 from __future__ import annotations
 
 import math
+from collections.abc import Sequence
 
 from ncnnpy.gpu.ir.target import Target
-from ncnnpy.gpu.kernels.attention import keys_at_once
+from ncnnpy.gpu.kernels.attention import has_kernel
+from ncnnpy.gpu.kernels.decoding.rewriting import for_decoding
 from ncnnpy.gpu.kernels.gemm.separable import fuse_separable
+from ncnnpy.gpu.kernels.gemm.stem import fuse_stems
+from ncnnpy.gpu.kernels.reduce import Spread
+from ncnnpy.gpu.kernels.squeeze import fuse_squeezes
 from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Fn
 from ncnnpy.graph.node import DType, Graph, Node, Private, origin
@@ -24,7 +29,8 @@ def expand(graph: Graph, target: Target) -> Graph:
             result = _expanded(node, target)
             return result and build.cast(result, node.dtype)
 
-    return fuse_separable(graph.rewrite(rule), target)
+    graph = fuse_squeezes(for_decoding(graph, target), target).rewrite(rule)
+    return fuse_stems(fuse_separable(graph, target), target)
 
 
 def _expanded(node: Node, target: Target) -> Node | None:
@@ -33,7 +39,7 @@ def _expanded(node: Node, target: Target) -> Node | None:
         return _pad(op, x)
     if isinstance(op, ops.Pool) and op.kernel == x.shape[2:] and op.before == (0, 0) and node.shape[2:] == (1, 1):
         return _reduce(x, op.reducer, [2, 3]) if x.dtype is node.dtype is DType.FLOAT else None
-    if isinstance(op, ops.Attention) and not keys_at_once(node.inputs, target):
+    if isinstance(op, ops.Attention) and not has_kernel(node.inputs, target):
         return _attention(op, *node.inputs)
     if isinstance(op, ops.Reduce):
         return _reduce(x, op.reducer, [axis for axis, n in enumerate(node.shape) if n == 1])
@@ -74,24 +80,41 @@ def _attention(op: ops.Attention, q: Node, k: Node, v: Node, mask: Node | None =
     return build.reshape(build.matmul(shares, by_group(v)), (batch, heads, length, v.shape[3]))
 
 
-def _reduce(x: Node, reducer: Reducer, axes: list[int]) -> Node:
-    """A long row is reduced in two stages, the first of which has many short rows."""
-    longest = max(axes, key=x.shape.__getitem__)
+def _first_stage(x: Node, axes: Sequence[int]) -> list[int]:
+    """A long row is reduced in two stages, the first of which has many short rows. These are its axes, if any.
+
+    Of a picture it keeps lines or columns apart rather than channels, which lie side by side.
+    """
+    longest = max(axes[-2:], key=x.shape.__getitem__)
     length = math.prod(x.shape[axis] for axis in axes)
-    if length > _LONG_ROW and length > x.shape[longest]:
-        first = [longest] if x.shape[longest] ** 2 >= length else [axis for axis in axes if axis != longest]
-        partial = build.reduce(x, reducer, first)
-        x = Node(partial.op, partial.inputs, partial.shape, DType.WIDE)
+    if length <= _LONG_ROW or x.shape[longest] in (1, length):
+        return []
+    return [longest] if x.shape[longest] ** 2 >= length else [axis for axis in axes if axis != longest]
+
+
+def _wide(op: ops.Reduce, x: Node, axes: Sequence[int]) -> Node:
+    return Node(op, (x,), tuple(1 if axis in axes else n for axis, n in enumerate(x.shape)), DType.WIDE)
+
+
+def _reduce(x: Node, reducer: Reducer, axes: list[int]) -> Node:
+    if first := _first_stage(x, [axis for axis in axes if x.shape[axis] > 1] or axes):
+        x = _wide(ops.Reduce(reducer), x, first)
         reducer = Reducer.SUM if reducer is Reducer.SUM_OF_SQUARES else reducer
     return build.reduce(x, reducer, axes)
 
 
 def _normalize(op: ops.Normalize, x: Node) -> Node:
-    def statistic(values: Node, reducer: Reducer) -> Node:
-        result = _reduce(values, reducer, list(op.axes))
-        return Node(result.op, result.inputs, result.shape, DType.WIDE)
+    """The squares about the mean are those about each short row's mean, and those of the rows' means about the whole's.
 
-    centred = build.apply(Fn.SUB, x, statistic(x, Reducer.MEAN)) if op.centre else x
-    length = math.prod(x.shape[axis] for axis in op.axes)
-    variance = build.apply(Fn.MUL_ADD, statistic(centred, Reducer.SUM_OF_SQUARES), 1 / length, op.eps)
-    return build.apply(Fn.MUL, centred, build.apply(Fn.RSQRT, variance))
+    So the mean and the squares are found side by side, and no centred copy is stored.
+    """
+    axes = [axis for axis in op.axes if x.shape[axis] > 1]
+    length, first = math.prod(x.shape[axis] for axis in axes), _first_stage(x, axes)
+    squaring, mean = Spread() if op.centre else ops.Reduce(Reducer.SUM_OF_SQUARES), ops.Reduce(Reducer.MEAN)
+    squares = _wide(ops.Reduce(Reducer.SUM), _wide(squaring, x, first), axes) if first else _wide(squaring, x, axes)
+    if op.centre:
+        means = _wide(mean, x, first) if first else x
+        if first:
+            squares = build.apply(Fn.MUL_ADD, _wide(squaring, means, axes), x.size // means.size, squares)
+        x = build.apply(Fn.SUB, x, _wide(mean, means, axes))
+    return build.apply(Fn.MUL, x, build.apply(Fn.RSQRT, build.apply(Fn.MUL_ADD, squares, 1 / length, op.eps)))

@@ -9,8 +9,9 @@ import math
 from collections.abc import Sequence
 from itertools import accumulate
 
-from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, Place
+from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, Place, cache_layout
 from ncnnpy.gpu.ir.target import Target
+from ncnnpy.gpu.kernels.decoding.stored import StoredRows
 from ncnnpy.gpu.kernels.gemm.separable import Separable
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import DType, Graph, Node, Shape
@@ -60,8 +61,12 @@ class Placement:
             self._house_operands(node)
 
     def _natural(self, node: Node) -> Layout:
+        if isinstance(node.op, StoredRows):
+            return node.op.layout(node.shape)
         if isinstance(node.op, ops.Constant):
             return Layout.fresh(Place.WEIGHTS, Element.FLOAT32, node.shape, contents=node.op)
+        if isinstance(node.op, (ops.Cache, ops.Append)):
+            return cache_layout(node.shape, self._target.element(DType.FLOAT))
         if isinstance(node.op, ops.View):
             if layout := view(self.natural[node.inputs[0]], node):
                 return layout

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from ncnnpy.gpu import kernels  # noqa: F401 (registers them)
 from ncnnpy.gpu.compile.arena import Address, place_alone, place_apart, place_in_arena
+from ncnnpy.gpu.compile.downloads import spread_downloads
 from ncnnpy.gpu.compile.placement import Placement, dense_layout, parts, view
 from ncnnpy.gpu.ir.dispatch import Dispatch
 from ncnnpy.gpu.ir.layout import Layout, Place, Storage
@@ -30,6 +31,8 @@ class Schedule:
     weights: tuple[Storage, ...]
     compacted: tuple[Layout, ...] = ()
     """The outputs of `ops.Compact`, of which only the first rows are written."""
+    caches: tuple[str, ...] = ()
+    """Their names, in the order of their pages."""
 
     @property
     def dispatches(self) -> list[Dispatch]:
@@ -62,7 +65,7 @@ def schedule(graph: Graph, target: Target, on_device: Collection[int] = ()) -> S
         emitter.layers = node.layers
         emitter.copy(emitter.layouts[node], layout)
 
-    levels = in_levels(emitter.dispatches)
+    levels = spread_downloads(_just_in_time(in_levels(emitter.dispatches)))
     lifetimes: dict[Storage, range] = {}
     for number, level in enumerate(levels):
         for storage in (x.storage for dispatch in level for x in (*dispatch.writes, *dispatch.reads)):
@@ -77,10 +80,12 @@ def schedule(graph: Graph, target: Target, on_device: Collection[int] = ()) -> S
         Place.EXTERNAL: place_alone([x for x in ends if x.place is Place.EXTERNAL], limit),
     }
     addresses = {storage: address for found, _ in placed.values() for storage, address in found.items()}
+    caches = {x.op.name: placement.natural[x] for x in graph.nodes if isinstance(x.op, (ops.Cache, ops.Append))}
+    addresses |= {x.storage: Address(page, 0) for page, x in enumerate(caches.values())}
     weights = tuple(x for x in lifetimes if x.place is Place.WEIGHTS)
     sizes = {place: pages for place, (_, pages) in placed.items()}
     compacted = tuple(x for x, node in zip(outputs, graph.outputs, strict=True) if isinstance(node.op, ops.Compact))
-    return Schedule(levels, inputs, outputs, addresses, sizes, weights, compacted)
+    return Schedule(levels, inputs, outputs, addresses, sizes, weights, compacted, tuple(caches))
 
 
 def _emit(node: Node, placement: Placement, emitter: Emitter) -> Layout:
@@ -132,3 +137,22 @@ def in_levels(dispatches: Sequence[Dispatch]) -> tuple[tuple[Dispatch, ...], ...
         for written in dispatch.writes:
             writes[written.storage].append((written, level))
     return tuple(map(tuple, levels))
+
+
+def _just_in_time(levels: Sequence[Sequence[Dispatch]]) -> tuple[tuple[Dispatch, ...], ...]:
+    """Work on weights alone waits until the level before it is needed, so that few unpacked copies live at once."""
+    from_weights: set[Storage] = set()
+    for dispatch in (x for level in levels for x in level):
+        is_whole = dispatch.result.size == dispatch.result.storage.count and not dispatch.user
+        if is_whole and all(x.storage.place is Place.WEIGHTS or x.storage in from_weights for x in dispatch.reads):
+            from_weights.add(dispatch.result.storage)
+    moved: list[list[Dispatch]] = [[] for _ in levels]
+    first_read: dict[Storage, int] = {}
+    for number in reversed(range(len(levels))):
+        for dispatch in reversed(levels[number]):
+            storage = dispatch.result.storage
+            level = first_read.get(storage, number + 1) - 1 if storage in from_weights else number
+            moved[level].append(dispatch)
+            for x in dispatch.reads if from_weights else ():
+                first_read[x.storage] = min(level, first_read.get(x.storage, level))
+    return tuple(tuple(level[::-1]) for level in moved if level)

@@ -35,6 +35,8 @@ class Dispatch(NamedTuple):
     epilogue: Expr = 0
     settings: tuple[int | Late, ...] = ()
     """The shader's SETTINGs, in order."""
+    items: Shape = ()
+    """The work items along each axis of the extent, if the shader divides its index by them. A 0 leaves one out."""
     gate: Layout | None = None
     """A convolution's gate, at binding 6."""
     problem: Problem | None = None
@@ -73,10 +75,19 @@ def ceil_div(a: int, b: int) -> int:
     return -(-a // b)
 
 
+def reciprocal(divisor: int) -> int:
+    """For `peel` in shaders/params.glsl, as a signed word. With it the quotient of any index under 2**31 is exact."""
+    return ceil_div(1 << 31 + (divisor - 1).bit_length(), divisor) - (1 << 32)
+
+
 def linear_groups(items: int, threads: int) -> tuple[int, int, int]:
     return ceil_div(items, threads), 1, 1
 
 
+def items_along(extent: Shape, width: int) -> Shape:
+    """How many threads cover each axis of `extent`, if each takes `width` values along the last."""
+    return *extent[:-1], ceil_div(extent[-1], width)
+
+
 def work_items(extent: Shape, width: int) -> int:
-    """How many threads cover `extent`, if each takes `width` values along its last axis."""
-    return math.prod(extent[:-1]) * ceil_div(extent[-1], width)
+    return math.prod(items_along(extent, width))

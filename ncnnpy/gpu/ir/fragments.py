@@ -6,6 +6,7 @@ straight between memory and registers. A device whose arrangement does not suit 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -89,8 +90,23 @@ class Fragments:
     @cached_property
     def constants(self) -> tuple[int, ...]:
         """The specialisation constants of matrices.glsl."""
-        rows, columns = (sum(x << 4 * i for i, x in enumerate(xs)) for xs in (self.element_rows, self.element_columns))
-        return self.side, self.row_lanes, rows, columns
+        right_columns, right_depths = self.right_places or ((), ())
+        tables = self.element_rows, self.element_columns, right_columns, right_depths
+        return self.side, self.row_lanes, *map(_nibbles, (*tables, self.column_slots[:8], self.column_slots[8:16]))
+
+    @cached_property
+    def right_places(self) -> tuple[tuple[int, ...], tuple[int, ...]] | None:
+        """For each element of a right matrix, which of its lane's columns it is in, and its place along the depth.
+
+        None unless lanes divide it as they do a left matrix, turned over. Then weights can be read from plain rows.
+        """
+        rows, columns = divmod(np.array(self.right).reshape(self.lanes, ELEMENTS), self.side)
+        lanes = np.arange(self.lanes)[:, None]
+        owners, depths = divmod(np.array(self.column_slots)[rows], self.held)
+        which, first = divmod(columns, self.lanes // self.row_lanes)
+        same = (owners == lanes % self.row_lanes) & (first == lanes // self.row_lanes)
+        regular = self.side <= 16 and np.all(same & (which == which[0]) & (depths == depths[0]))
+        return (tuple(which[0].tolist()), tuple(depths[0].tolist())) if regular else None
 
     @cached_property
     def _order(self) -> Array:
@@ -108,3 +124,9 @@ class Fragments:
             weights = np.pad(weights, [(0, 0), (0, -columns % self.block), (0, -depth % self.step)])
         tiles = weights.reshape(products, -1, self.block, weights.shape[2] // self.step, self.step).swapaxes(2, 3)
         return tiles.reshape(*tiles.shape[:3], -1).take(self._order, axis=3)
+
+
+def _nibbles(values: Sequence[int]) -> int:
+    """As a signed word."""
+    word = sum((x & 15) << 4 * i for i, x in enumerate(values))
+    return word - (word >> 31 << 32)

@@ -49,6 +49,7 @@ class Place(Enum):
     UPLOAD = "upload"  # host memory that shaders read
     DOWNLOAD = "download"  # host memory that shaders write
     EXTERNAL = "external"  # a buffer of its own, which each run names
+    CACHE = "cache"  # a session's keys or values
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -192,6 +193,12 @@ class Layout(NamedTuple):
         """The first and last position reached from `start`, without the strides that are multiples of `ignored`."""
         moves = [(n - 1) * s for n, s in zip(self.shape, self.strides, strict=True) if not ignored or s % ignored]
         return start + sum(move for move in moves if move < 0), start + sum(move for move in moves if move > 0)
+
+
+def cache_layout(shape: Shape, element: Element) -> Layout:
+    """Of (1, heads, length, depth). Positions are outermost, so the strides are the same for any capacity."""
+    _, heads, length, depth = shape
+    return Layout.fresh(Place.CACHE, element, (1, length, heads, depth), padded=True).transpose((0, 2, 1, 3))
 
 
 def merge_axes(layouts: Sequence[Layout], axes: Sequence[int]) -> list[list[int]]:

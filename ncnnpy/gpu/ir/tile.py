@@ -21,8 +21,15 @@ class Problem(NamedTuple):
     """Whether both factors are ordinary floats. Sums of others, such as int8, have to be exact."""
     depthwise_taps: int = 0
     """Of a depthwise convolution that is worked out on the way in."""
-    patches: int = 0
-    """The result's patches of 2x2 pixels, if the window is 3x3 with no stride or dilation."""
+    stride: int = 0
+    """Of a window that is 3x3, has no dilation, and moves as far down as across. For any other it is 0."""
+    height: int = 1
+    width: int = 1
+    """Of each picture in the result, if neighbouring pixels can share their loads."""
+    stem: bool = False
+    """Whether the left factor is an input as it was uploaded (kernels/gemm/stem.py)."""
+    in_rows: bool = False
+    """Whether weights that cannot be packed lie as an aligned row of fp16 for each column."""
 
     def __str__(self) -> str:
         return f"{'depthwise+' * bool(self.depthwise_taps)}{self.rows}x{self.columns}x{self.taps}*{self.channels}"

@@ -1,4 +1,4 @@
-"""Fused attention on matrix units. What it cannot take is expanded into matrix products and a softmax beforehand."""
+"""Fused attention. What no kernel takes is expanded into matrix products and a softmax beforehand."""
 
 from __future__ import annotations
 
@@ -9,11 +9,25 @@ from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, round_up
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.kernels.emitter import Emitter, Job, kernel
 from ncnnpy.graph import ops
+from ncnnpy.graph.caches import span_of
 from ncnnpy.graph.node import DType, Node
 
+_FEW_QUERIES = 4
 _SUBGROUPS = 4
 _MAX_DEPTH = 128
 """Beyond this, a subgroup's results no longer fit in its registers."""
+
+
+def has_kernel(operands: Sequence[Node], target: Target) -> bool:
+    return _by_rows(operands, target) or keys_at_once(operands, target) > 0
+
+
+def _by_rows(operands: Sequence[Node], target: Target) -> bool:
+    """Only a fused kernel can stop at a cache's length."""
+    q, k = operands[:2]
+    if isinstance(k.op, (ops.Append, ops.Cache)):
+        return q.shape[2] <= _FEW_QUERIES or not keys_at_once(operands, target)
+    return q.shape[2] == 1
 
 
 def keys_at_once(operands: Sequence[Node], target: Target) -> int:
@@ -32,8 +46,6 @@ def keys_at_once(operands: Sequence[Node], target: Target) -> int:
 
 @kernel.register
 def _attention(op: ops.Attention, job: Job, emitter: Emitter) -> None:
-    fragments = emitter.target.fragments
-    assert fragments
     batch, heads, length, value_depth = job.result.shape
     _, shared, keys, depth = job.inputs[1].shape
 
@@ -46,9 +58,17 @@ def _attention(op: ops.Attention, job: Job, emitter: Emitter) -> None:
         ready = x.storage.element is Element.FLOAT16 and x.has_vectors(-1, ALIGNMENT)
         return x if ready else emitter.rearranged(x, -1, Element.FLOAT16)
 
-    q, k, v = (by_group(aligned(node)) for node in job.inputs[:3])
     masks = [by_group(emitter.layouts[x].broadcast((batch, heads, length, keys))) for x in job.inputs[3:]]
-    result = by_group(job.result)
+    result, span = by_group(job.result), emitter.layouts[x] if (x := span_of(job.inputs[1])) else None
+    if _by_rows(job.inputs, emitter.target):
+        from ncnnpy.gpu.kernels.decoding.attention_rows import Operands, attend_by_rows
+
+        q, k, v = (by_group(emitter.layouts[node]) for node in job.inputs[:3])
+        attend_by_rows(Operands(result, q, k, v, masks[0] if masks else None, span), op.scale, emitter)
+        return
+    q, k, v = (by_group(aligned(node)) for node in job.inputs[:3])
+    fragments = emitter.target.fragments
+    assert fragments
     emitter.add(
         Dispatch(
             "attention_matrix",
@@ -59,6 +79,7 @@ def _attention(op: ops.Attention, job: Job, emitter: Emitter) -> None:
             (q, k),
             (v, *masks),
             settings=(depth, value_depth, keys_at_once(job.inputs, emitter.target), Late(keys), Late(op.scale)),
+            gate=span,
             uses_matrices=True,
             family="attention",
             flops=2 * batch * heads * length * keys * (depth + value_depth),

@@ -7,7 +7,7 @@ from functools import singledispatch
 from typing import NamedTuple
 
 from ncnnpy.arrays import Array
-from ncnnpy.gpu.ir.dispatch import Dispatch, linear_groups, work_items
+from ncnnpy.gpu.ir.dispatch import Dispatch, items_along, linear_groups, work_items
 from ncnnpy.gpu.ir.layout import Element, Layout, Place, merge_axes, regroup
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.graph import ops
@@ -54,7 +54,7 @@ class Emitter:
 
     def operand(self, node: Node, inner: int) -> Layout:
         """A node's layout. A constant gets one with `inner` innermost."""
-        if not isinstance(op := node.op, ops.Constant):
+        if type(op := node.op) is not ops.Constant:
             return self.layouts[node]
         inner %= len(node.shape)
         order = [*(axis for axis in range(len(node.shape)) if axis != inner), inner]
@@ -82,25 +82,28 @@ class Emitter:
             self.map(0, [source], result)
 
     def map(self, expr: Expr, operands: Sequence[Layout], result: Layout) -> None:
-        """The map kernel, which walks the result in the order of its memory."""
-        layouts = [result, *(x.broadcast(result.shape) for x in operands)]
-        result, first, *extras = (regroup(x, groups) for groups in [memory_order(layouts)] for x in layouts)
-        width = 4 if result.has_vectors(-1, 4) else 1
-        self.add(
-            Dispatch(
-                "map",
-                THREADS,
-                linear_groups(work_items(result.shape, width), THREADS),
-                result.shape,
-                result,
-                (first,),
-                tuple(extras),
-                expr,
-                settings=(width,),
-                one_by_one=width == 1,
-                note="" if expr else "copy",
-            )
-        )
+        self.add(map_dispatch(expr, operands, result))
+
+
+def map_dispatch(expr: Expr, operands: Sequence[Layout], result: Layout) -> Dispatch:
+    """The map kernel, which walks the result in the order of its memory."""
+    layouts = [result, *(x.broadcast(result.shape) for x in operands)]
+    result, first, *extras = (regroup(x, groups) for groups in [memory_order(layouts)] for x in layouts)
+    width = 4 if result.has_vectors(-1, 4) else 1
+    return Dispatch(
+        "map",
+        THREADS,
+        linear_groups(work_items(result.shape, width), THREADS),
+        result.shape,
+        result,
+        (first,),
+        tuple(extras),
+        expr,
+        settings=(width,),
+        items=items_along(result.shape, width),
+        one_by_one=width == 1,
+        note="" if expr else "copy",
+    )
 
 
 def memory_order(layouts: Sequence[Layout]) -> list[list[int]]:

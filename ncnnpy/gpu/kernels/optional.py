@@ -12,7 +12,7 @@ from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import suits
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.features import MatrixShape
 
-OPTIONAL = (*(name for name in FAMILIES if name != "tiled"), "attention", "reduce-shared")
+OPTIONAL = (*(name for name in FAMILIES if name != "tiled"), "attention", "matvec", "reduce-shared", "squeeze")
 VARIABLE = "NCNNPY_WITHOUT"
 
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Collection
+from dataclasses import dataclass
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div, linear_groups
@@ -12,14 +13,21 @@ from ncnnpy.gpu.kernels.emitter import Emitter, Job, kernel
 from ncnnpy.graph import ops
 from ncnnpy.vk.adapters import Limits
 
-_SOFTMAX, _NORMALIZE, _NORMALIZE_RMS = 6, 7, 8
+_SOFTMAX, _NORMALIZE = 6, 7
 _LONG_FOR_ONE = 4096
+
+
+@dataclass(frozen=True)
+class Spread(ops.Reduce):
+    """The sum of the squares of each row less its mean."""
+
+    reducer: ops.Reducer = ops.Reducer.SUM_OF_SQUARES
 
 
 @kernel.register
 def _reduce(op: ops.Reduce, job: Job, emitter: Emitter) -> None:
     axes = [axis for axis, n in enumerate(job.result.shape) if n < job.inputs[0].shape[axis]]
-    _rows(job, emitter, axes, op.reducer, op.reducer.name.lower())
+    _rows(job, emitter, axes, op.reducer, op.reducer.name.lower(), centred=isinstance(op, Spread))
 
 
 @kernel.register
@@ -29,10 +37,12 @@ def _softmax(op: ops.Softmax, job: Job, emitter: Emitter) -> None:
 
 @kernel.register
 def _normalize(op: ops.Normalize, job: Job, emitter: Emitter) -> None:
-    _rows(job, emitter, op.axes, _NORMALIZE if op.centre else _NORMALIZE_RMS, "normalize", op.eps)
+    _rows(job, emitter, op.axes, _NORMALIZE, "normalize", op.eps, op.centre)
 
 
-def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: str, eps: float = 0.0) -> None:
+def _rows(
+    job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: str, eps: float = 0.0, centred: bool = False
+) -> None:
     source = emitter.layouts[job.inputs[0]]
     layouts = [source, job.result, *emitter.extras(job, source.inner)]
     order = sorted(range(len(source.shape)), key=lambda axis: (axis == source.inner, -abs(source.strides[axis])))
@@ -66,7 +76,7 @@ def _rows(job: Job, emitter: Emitter, axes: Collection[int], mode: int, note: st
             (source,),
             tuple(extras),
             job.epilogue,
-            settings=(mode, along, lanes, fan, batch, each <= batch, Late(eps), threads),
+            settings=(mode, along, lanes, fan, batch, each <= batch, Late(eps), threads, centred),
             family="reduce-shared" if lanes > 1 else "",
             note=f"{note} {lanes} lanes",
         )

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div, linear_groups, work_items
-from ncnnpy.gpu.ir.layout import Element, Layout
+from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div, items_along, linear_groups, work_items
+from ncnnpy.gpu.ir.layout import Element, Layout, round_up
 from ncnnpy.gpu.kernels.emitter import THREADS, Emitter, Job, kernel
 from ncnnpy.graph import ops
 from ncnnpy.graph.node import Node, Shape
@@ -54,21 +54,29 @@ def depthwise(job: Job, emitter: Emitter, window: Window, reducer: Reducer, weig
     vectors_per_core = lines * width / emitter.target.limits.cores
     registers = emitter.target.limits.registers
     # Longer runs load less, but only pay once there are threads enough to fill the device.
-    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 and registers > _FEW_REGISTERS else 1
+    run = 4 if vectors_per_core >= 4096 and window.taps <= 25 and channels > 1 and registers > _FEW_REGISTERS else 1
     unrolled_taps = 49 if registers > _FEW_REGISTERS else 9
     # On a small map a large window waits for its loads, and takes a third less time in the smallest workgroups.
     threads = 32 if vectors_per_core < 768 and window.taps >= 25 else THREADS
+    extent = (n, height, ceil_div(width, run), channels)
     emitter.add(
         Dispatch(
             "depthwise",
             threads,
-            linear_groups(lines * ceil_div(width, run), threads),
-            result.shape,
+            linear_groups(work_items(extent, 4), threads),
+            extent,
             result,
             (source, weights),
             tuple(extras),
             job.epilogue,
-            settings=(*window.settings(source, result.shape), reducer, run, unrolled_taps),
+            settings=(
+                *window.settings(source, (height, round_up(width, run), channels)),
+                reducer,
+                run,
+                unrolled_taps,
+                Late(width),
+            ),
+            items=items_along(extent, 4),
             flops=2 * window.taps * result.size if weights else 0,
             note=f"{'conv' if weights else reducer.name.lower()} {window.kernel[1]}x{window.kernel[0]}",
         )
@@ -102,5 +110,6 @@ def _resample(op: ops.Resample, job: Job, emitter: Emitter) -> None:
             tuple(extras),
             job.epilogue,
             settings=(op.reducer, rows.shape[1], columns.shape[1]),
+            items=items_along(result.shape, 4),
         )
     )

@@ -29,7 +29,7 @@ class Lease:
     buffer: Buffer
 
 
-class Pool:
+class BufferPool:
     """The buffers for one output. Commands are recorded for each buffer, so using them again also saves that."""
 
     def __init__(self, device: Device, size: int) -> None:

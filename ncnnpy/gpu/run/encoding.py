@@ -6,7 +6,7 @@ import struct
 from collections.abc import Mapping
 from functools import lru_cache
 
-from ncnnpy.gpu.ir.dispatch import AXES, Dispatch, Late
+from ncnnpy.gpu.ir.dispatch import AXES, Dispatch, Late, reciprocal
 from ncnnpy.gpu.ir.layout import Element, Layout, Storage
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.graph.expr import Call, Expr, Scalar, calls, scalars
@@ -17,7 +17,7 @@ TENSORS = 7
 _ZERO, _ONE = -1, -2  # a baked value v is written as -1 - v
 _VECTORS, _RAGGED, _SPARE, _SPARE_VECTOR, _GATE = 4, 8, 16, 32, 64
 _ABSENT = (0, *[_ZERO] * (1 + AXES))
-_FIRST_SETTING = 112
+_FIRST_EXTENT, _FIRST_RECIPROCAL = 5, 111
 
 
 def encode(
@@ -46,7 +46,12 @@ def encode(
     constants += numbers + [_ZERO] * (MAX_SCALARS - len(numbers))
     constants += _instructions(dispatch.epilogue)
     constants += target.fragments.constants if target.fragments and dispatch.uses_matrices else ()
-    return (*constants, *[0] * (_FIRST_SETTING - len(constants)), *settings), words
+    constants += [0] * (_FIRST_RECIPROCAL - len(constants))
+    items = (1,) * (AXES - len(dispatch.items)) + dispatch.items
+    for axis in range(AXES - 4, AXES):
+        trivial = not dispatch.items or constants[_FIRST_EXTENT + axis] == _ONE or not items[axis]
+        constants.append(_ZERO if trivial else _ONE if max(items[:axis]) == 1 else late(reciprocal(items[axis])))
+    return (*constants, *settings), words
 
 
 def bound_tensors(dispatch: Dispatch) -> list[Layout | None]:

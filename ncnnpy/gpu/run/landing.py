@@ -5,6 +5,8 @@ from __future__ import annotations
 import os
 import weakref
 from collections.abc import Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from functools import cache
 
 import numpy as np
 
@@ -29,6 +31,7 @@ class Landing:
         self._incoherent = [page for page in self.pages if not page.is_coherent]
         self._outputs = self._views([page.bytes() for page in self.pages])
         self._loans: list[weakref.ref[Array]] = []
+        self._spare: Future[list[Array]] | None = None
         self._witness = self._word_written_last() if self.pages else None
         self._mark = int.from_bytes(os.urandom(4), "little")
 
@@ -40,26 +43,30 @@ class Landing:
             self.pages[page].bytes().view(np.uint32)[(start + result.offset * result.storage.element.size) // 4 :].data
         )
 
-    def run(self, commands: Commands) -> None:
-        """A lost device may report work as done that it never did. A mark where the last dispatch writes shows that."""
+    def run(self, commands: Commands, lend: bool) -> list[Array]:
+        """The arrays to `lend`, if any. They are made while the device works.
+
+        A lost device may report work as done that it never did. A mark where the last dispatch writes shows that.
+        """
         if self._witness is None:
             commands.run()
-            return
+            return []
         self._witness[0] = self._mark
         for page in self._incoherent:
             page.flush()
-        commands.run()
+        lent = commands.run(self._lend if lend else None)
         for page in self._incoherent:
             page.invalidate()
         if self._witness[0] == self._mark:
             self._linked.context.device.lost = True
             raise DeviceLostError("the device reported a run as done that wrote no results")
+        return lent or []
 
     @property
     def is_free(self) -> bool:
-        return all(loan() is None for loan in self._loans)
+        return not [loan for loan in self._loans if loan() is not None]
 
-    def lend(self) -> list[Array]:
+    def _lend(self) -> list[Array]:
         """NumPy makes every view of a result refer to these arrays, so they live as long as any of them."""
         roots = [page.bytes() for page in self.pages]
         self._loans = [weakref.ref(root) for root in roots]
@@ -71,8 +78,31 @@ class Landing:
             for array, layout in zip(self._outputs, self._layouts, strict=True)
         ]
 
+    def copy_to_keep(self) -> list[Array]:
+        """For a caller who keeps every result, and so needs fresh memory for each.
+
+        The system hands that out page by page, which takes longer than the copy. So another thread touches the pages
+        for the next results while the device works.
+        """
+        if self._linked.schedule.compacted:
+            return self.copy()
+        spare = self._spare.result() if self._spare else [np.empty_like(x) for x in self._outputs]
+        for target, source in zip(spare, self._outputs, strict=True):
+            target[...] = source
+        self._spare = _toucher().submit(_touched, self._outputs)
+        return spare
+
     def _views(self, pages: Sequence[Array]) -> list[Array]:
         return [mapped(pages, layout, self._linked.schedule) for layout in self._layouts]
+
+
+@cache
+def _toucher() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(1, "ncnnpy-pages")
+
+
+def _touched(like: Sequence[Array]) -> list[Array]:
+    return [np.full_like(x, 0) for x in like]
 
 
 def mapped(pages: Sequence[Array], layout: Layout, schedule: Schedule) -> Array:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,7 @@ from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.run import watchdog
 from ncnnpy.gpu.run.context import Context
 from ncnnpy.gpu.run.encoding import bound_tensors, encode
-from ncnnpy.gpu.run.weights import WeightStore
+from ncnnpy.gpu.run.weights import Resident, WeightStore
 from ncnnpy.shaders import spirv
 from ncnnpy.vk.commands import Bindings, Launch
 from ncnnpy.vk.memory import Buffer, Memory
@@ -56,8 +56,9 @@ class Linked:
         self._spill.bytes()[: _SPILL_BYTES * len(spilled)] = np.frombuffer(b"".join(spilled), np.uint8)
 
     @property
-    def weight_bytes(self) -> int:
-        return sum({place: storage.size for storage, place in self._weights.items()}.values())
+    def resident(self) -> dict[Resident, int]:
+        """The bytes of each of its weights, which other plans may share."""
+        return {place: storage.size for storage, place in self._weights.items()}
 
     @property
     def spilling(self) -> list[Dispatch]:
@@ -65,7 +66,7 @@ class Linked:
         spilling = self.context.pipelines.spilling
         return [step.dispatch for step in self.steps if step.recipe in spilling] if spilling else []
 
-    def launches(self, pages: Mapping[Place, Sequence[Buffer]], flag: Buffer) -> list[Launch | UserLaunch]:
+    def launches(self, pages: Mapping[Place, Sequence[Any]], flag: Buffer) -> list[Launch | UserLaunch]:
         buffers = {storage: pages[storage.place][address.page] for storage, address in self.schedule.addresses.items()}
         buffers |= {storage: place.buffer for storage, place in self._weights.items()}
         launches: list[Launch | UserLaunch] = []

@@ -8,7 +8,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from ncnnpy.errors import PrecisionError
+from ncnnpy.errors import OverflowedError
+from ncnnpy.gpu.run.caches import GpuCaches
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.slot import Slot, allocating
 
@@ -27,9 +28,9 @@ class GpuProgram:
 
     @property
     def device_bytes(self) -> int:
-        return self.linked.weight_bytes + self.linked.schedule.tensor_bytes
+        return sum(self.linked.resident.values()) + self.linked.schedule.tensor_bytes
 
-    def run(self, inputs: Sequence[Sequence[Any]]) -> list[Any]:
+    def run(self, inputs: Sequence[Sequence[Any]], caches: GpuCaches | None = None) -> list[Any]:
         self._device.check()
         try:
             slot = self.idle.pop()
@@ -37,8 +38,9 @@ class GpuProgram:
             with allocating(self._device, self.linked.schedule):
                 slot = Slot(self.linked)
         # A slot whose run is interrupted is not put back: the device may still be using it.
-        results, overflowed = slot.run(inputs)
+        results, overflowed = slot.run(inputs, caches)
+        culprit = slot.first_to_overflow(caches) if overflowed and self._checks_overflow else None
         self.idle.append(slot)
-        if overflowed and self._checks_overflow:
-            raise PrecisionError("a value overflowed fp16, or is NaN")
+        if culprit is not None:
+            raise OverflowedError(culprit)
         return results

@@ -5,13 +5,15 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
-from ncnnpy.arrays import Array
+from ncnnpy.arrays import Array, Corner
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.layout import Place
-from ncnnpy.gpu.run.arrays import GpuArray, Pool
+from ncnnpy.gpu.run.arrays import BufferPool, GpuArray
+from ncnnpy.gpu.run.caches import GpuCaches
 from ncnnpy.gpu.run.landing import Landing, mapped
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.rasters import parcel
@@ -19,11 +21,12 @@ from ncnnpy.gpu.run.transfer import copy_all
 from ncnnpy.laps import lap
 from ncnnpy.raster import Shot
 from ncnnpy.vk.api import OutOfMemoryError
-from ncnnpy.vk.commands import Commands
+from ncnnpy.vk.commands import Commands, Launch
 from ncnnpy.vk.device import Device
-from ncnnpy.vk.memory import Buffer, Memory
+from ncnnpy.vk.memory import Buffer, Memory, Region
 
-_LEND_FROM_BYTES = 256 << 10
+_LEND_FROM_BYTES = 64 << 10
+_FLAG_BYTES = 256
 _MAX_LANDINGS = 4
 _MAX_RECORDINGS = 16
 _LEAST_PICTURE_BYTES = 1 << 20
@@ -46,7 +49,7 @@ def allocating(device: Device, plan: Schedule) -> Iterator[None]:
 class Recording(NamedTuple):
     """Buffers are baked into commands, so each choice of a landing and of external buffers has its own."""
 
-    pages: Mapping[Place, Sequence[Buffer]]
+    pages: Mapping[Place, Sequence[Buffer | Region]]
     commands: Commands
 
 
@@ -58,24 +61,28 @@ class Slot:
             Place.ARENA: [Buffer(device, size, Memory.DEVICE) for size in schedule.pages[Place.ARENA]],
             Place.UPLOAD: [_upload_page(device, size) for size in schedule.pages[Place.UPLOAD]],
         }
-        self.flag = Buffer(device, 256, Memory.HOST)
+        self.flag = Buffer(device, _FLAG_BYTES, Memory.HOST)
         self._overflowed = self.flag.bytes().view(np.uint32).data
         uploads = [page.bytes() for page in self.pages[Place.UPLOAD]]
         self._inputs = [
-            mapped(uploads, x, schedule) if x.storage.place is Place.UPLOAD else None for x in schedule.inputs
+            list(mapped(uploads, x, schedule)) if x.storage.place is Place.UPLOAD else None for x in schedule.inputs
         ]
         self._pictures: dict[int, Buffer] = {}
         """By the position of their input. They grow to hold the largest so far."""
         self._pools = {
-            i: Pool(device, x.storage.size) for i, x in enumerate(schedule.outputs) if x.storage.place is Place.EXTERNAL
+            i: BufferPool(device, x.storage.size)
+            for i, x in enumerate(schedule.outputs)
+            if x.storage.place is Place.EXTERNAL
         }
         self._landings = [Landing(linked)]
         self._lends = sum(schedule.pages[Place.DOWNLOAD]) >= _LEND_FROM_BYTES and self._landings[0].is_cached
         self._recordings: dict[tuple[object, ...], Recording] = {}
-        if not schedule.pages[Place.EXTERNAL]:
-            self._recording(self._landings[0], [])
+        self._with_caches: WeakKeyDictionary[GpuCaches, dict[tuple[object, ...], Recording]] = WeakKeyDictionary()
+        """A recording keeps its buffers alive, so these end with their session's caches."""
+        if not schedule.pages[Place.EXTERNAL] and not schedule.caches:
+            self._recording(self._landings[0], [], None)
 
-    def run(self, inputs: Sequence[Sequence[Any]]) -> tuple[list[Any], bool]:
+    def run(self, inputs: Sequence[Sequence[Any]], caches: GpuCaches | None = None) -> tuple[list[Any], bool]:
         """The results, and whether a value overflowed fp16 on the way."""
         lap("find the plan")
         externals = self._fill(inputs)
@@ -86,20 +93,42 @@ class Slot:
             with allocating(self._device, self.linked.schedule):
                 leases = {i: pool.lease() for i, pool in self._pools.items()}
         landing, lend = self._landing() if self._lends else (self._landings[0], False)
-        self.latest = self._recording(landing, [*externals, *(lease.buffer for lease in leases.values())])
-        landing.run(self.latest.commands)
-        results: list[Any] = landing.lend() if lend else landing.copy()
+        self._buffers = landing, [*externals, *(lease.buffer for lease in leases.values())]
+        results: list[Any] = landing.run(self._recording(*self._buffers, caches).commands, lend)
+        if not lend:
+            results = landing.copy_to_keep() if self._lends else landing.copy()
         for i, lease in leases.items():
             results.insert(i, GpuArray(lease, self.linked.schedule.outputs[i].shape, np.dtype(np.float32)))
         lap("copy out")
         return results, bool(self._overflowed[0])
+
+    def latest(self, caches: GpuCaches | None = None) -> Recording:
+        """That of the last run."""
+        return self._recording(*self._buffers, caches)
+
+    def first_to_overflow(self, caches: GpuCaches | None) -> tuple[str, ...]:
+        """The layers of that dispatch. The last run is repeated with a flag for each."""
+        launches = self.linked.launches(self.latest(caches).pages, self.flag)
+        with allocating(self._device, self.linked.schedule):
+            flags, commands = Buffer(self._device, _FLAG_BYTES * len(launches), Memory.HOST), Commands(self._device)
+            raised = flags.bytes().view(np.uint32).reshape(len(launches), -1)[:, 0]
+            raised[:] = 0
+            for i, launch in enumerate(launches):
+                if isinstance(launch, Launch):
+                    storage = (*launch.bindings.storage[:-1], Region(flags, _FLAG_BYTES * i, _FLAG_BYTES))
+                    launches[i] = launch._replace(bindings=launch.bindings._replace(storage=storage))
+            commands.launch(self.linked.context.pipelines, launches)
+            commands.finish().run()
+        return self.linked.steps[raised.argmax()].dispatch.layers if raised.any() else ()
 
     def _fill(self, inputs: Sequence[Sequence[Any]]) -> list[Buffer]:
         """Copy in what is on the host, and give the buffers of the external inputs."""
         copies: list[tuple[Array, Array]] = []
         externals = []
         for i, (target, samples) in enumerate(zip(self._inputs, inputs, strict=True)):
-            if target is not None:
+            if target is not None and isinstance(corner := samples[0], Corner):
+                copies.append((corner.within(target[0]), corner.array))
+            elif target is not None:
                 copies += zip(target, samples, strict=True)
             elif isinstance(samples[0], Shot):
                 parts, size = parcel(samples)
@@ -110,13 +139,14 @@ class Slot:
                 [array] = samples
                 array.check()
                 externals.append(array.lease.buffer)
-        copy_all(copies)
+        copy_all(copies, takes_part=not self._pictures)
         return externals
 
     def _picture_buffer(self, position: int, size: int) -> Buffer:
         if position not in self._pictures or self._pictures[position].size < size:
             self._pictures.pop(position, None)
             self._recordings.clear()
+            self._with_caches.clear()
             roomy = max(1 << (size - 1).bit_length(), _LEAST_PICTURE_BYTES)
             with allocating(self._device, self.linked.schedule):
                 self._pictures[position] = _upload_page(self._device, min(roomy, self.linked.binding_bytes))
@@ -130,17 +160,23 @@ class Slot:
                 self._landings.append(landing := Landing(self.linked))
         return landing, self._landings.index(landing) < _MAX_LANDINGS - 1
 
-    def _recording(self, landing: Landing, externals: Sequence[Buffer]) -> Recording:
+    def _recording(self, landing: Landing, externals: Sequence[Buffer], caches: GpuCaches | None) -> Recording:
         key = landing, *externals
-        if key not in self._recordings:
-            if len(self._recordings) == _MAX_RECORDINGS:
-                del self._recordings[next(iter(self._recordings))]
-            pages = {**self.pages, Place.DOWNLOAD: landing.pages, Place.EXTERNAL: externals}
+        recordings = self._with_caches.setdefault(caches, {}) if caches else self._recordings
+        if key not in recordings:
+            if len(recordings) == _MAX_RECORDINGS:
+                del recordings[next(iter(recordings))]
+            pages: dict[Place, Sequence[Buffer | Region]] = {
+                **self.pages,
+                Place.DOWNLOAD: landing.pages,
+                Place.EXTERNAL: externals,
+            }
+            pages[Place.CACHE] = [caches.regions[name] for name in self.linked.schedule.caches] if caches else []
             with allocating(self._device, self.linked.schedule):
                 commands = Commands(self._device)
                 commands.launch(self.linked.context.pipelines, self.linked.launches(pages, self.flag))
-                self._recordings[key] = Recording(pages, commands.finish())
-        return self._recordings[key]
+                recordings[key] = Recording(pages, commands.finish())
+        return recordings[key]
 
 
 def _upload_page(device: Device, size: int) -> Buffer:

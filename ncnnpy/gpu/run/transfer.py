@@ -2,63 +2,84 @@
 
 from __future__ import annotations
 
+import ctypes
 import os
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Callable, Iterator, Sequence
+from functools import partial
+from itertools import islice
 from queue import SimpleQueue
 
 from ncnnpy.arrays import Array
 
 _BYTES_PER_THREAD = 1000 << 10
 """Below this, waking a thread and passing the GIL around costs more than the thread saves."""
+_HEAD_START_BYTES = 300 << 10
+"""What the caller copies while a helper wakes up."""
 _THREADS = min((os.cpu_count() or 1) - 1, 8)
 
 Copy = tuple[Array, Array]
 """A target, and a source of any real dtype and strides."""
+
+# Both let go of the GIL. On Linux, a sleep of 0 takes 55 microseconds.
+_yield: Callable[[], object] = ctypes.CDLL(None).sched_yield if os.name == "posix" else partial(time.sleep, 0)
 
 _shares: SimpleQueue[tuple[Sequence[Copy], list[Exception | None]]] = SimpleQueue()
 _helpers: list[threading.Thread] = []
 _last_caller = threading.get_ident()
 
 
-def copy_all(copies: Sequence[Copy]) -> None:
-    """Threads that take turns at calling this overlap their copies already, and helpers would only slow them down."""
+def copy_all(copies: Sequence[Copy], takes_part: bool = True) -> None:
+    """Threads that take turns at calling this overlap their copies already, and helpers would only slow them down.
+
+    A caller that has much to do after the run should not take part, since its share pushes its data out of its core's
+    cache. With a 1080p frame on a Xeon, the rest of a detector's call took 0.3 to 0.5 ms longer.
+    """
     global _last_caller
     previous, _last_caller = _last_caller, threading.get_ident()
-    threads = min(_THREADS, sum(target.nbytes for target, _ in copies) // _BYTES_PER_THREAD)
-    if threads < 2 or previous != threading.get_ident():
+    size = sum([target.nbytes for target, _ in copies])
+    helpers = min(_THREADS, size // _BYTES_PER_THREAD)
+    if helpers < 2 or previous != threading.get_ident():
         _copy(copies)
         return
-    while len(_helpers) < threads:
+    while len(_helpers) < helpers:
         _helpers.append(helper := threading.Thread(target=_help, name="ncnnpy-copy", daemon=True))
         helper.start()
-    shares = _divided(copies, threads)
+    shares = _divided(copies, (size - _HEAD_START_BYTES * takes_part) // (helpers + takes_part) + 1)
     outcomes: list[Exception | None] = []
-    for share in shares:
+    given = 0
+    for share in islice(shares, helpers):
         _shares.put((share, outcomes))
-    # A share would push the caller's data out of its core's cache, and blocking would give the core away. Either way,
-    # the rest of a detector's call took 0.3 to 0.5 ms longer, measured on a Xeon with a 1080p frame.
-    while len(outcomes) < len(shares):
-        time.sleep(0)
+        given += 1
+    try:
+        for share in shares:
+            _copy(share)
+    finally:
+        while len(outcomes) < given:  # Blocking would give the core away, and its cache with it.
+            _yield()
     for error in filter(None, outcomes):
         raise error
 
 
-def _divided(copies: Sequence[Copy], count: int) -> list[list[Copy]]:
-    """Up to `count` shares of about the same size."""
-    quota = sum(target.nbytes for target, _ in copies) // count + 1
-    shares: list[list[Copy]] = [[] for _ in range(count)]
-    done = 0
+def _divided(copies: Sequence[Copy], quota: int) -> Iterator[list[Copy]]:
+    """Shares of at least `quota` bytes, and then what is left."""
+    share: list[Copy] = []
+    room = quota
     for whole, given in copies:
-        source: Array = given.reshape(-1 if given.flags.c_contiguous else whole.shape)
+        is_flat = given.flags.c_contiguous and whole.flags.c_contiguous
+        source: Array = given.reshape(-1 if is_flat else whole.shape)
         target: Array = whole.reshape(source.shape)
         while target.size:
-            rows = -(-(quota - done % quota) * len(target) // target.nbytes)
-            shares[done // quota].append((target[:rows], source[:rows]))
-            done += target[:rows].nbytes
+            rows = -(-room * len(target) // target.nbytes)
+            share.append((target[:rows], source[:rows]))
+            room -= share[-1][0].nbytes
             target, source = target[rows:], source[rows:]
-    return [share for share in shares if share]
+            if room <= 0:
+                yield share
+                share, room = [], quota
+    if share:
+        yield share
 
 
 def _copy(copies: Sequence[Copy]) -> None:

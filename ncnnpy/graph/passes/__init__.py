@@ -7,8 +7,9 @@ from functools import partial
 
 from ncnnpy.graph.node import Graph
 from ncnnpy.graph.passes.constants import Evaluator, fold_constants
-from ncnnpy.graph.passes.folding import fold_gates, fold_padding, fold_scales
+from ncnnpy.graph.passes.folding import flatten_patches, fold_gates, fold_padding, fold_scales
 from ncnnpy.graph.passes.fusion import fuse_elementwise
+from ncnnpy.graph.passes.motion import move_elementwise
 from ncnnpy.graph.passes.views import merge_views
 
 Pass = Callable[[Graph], Graph]
@@ -25,12 +26,23 @@ def pipeline(evaluate: Evaluator, expand: Pass, without: Collection[str] = ()) -
         ("fold_padding", fold_padding),
         ("fold_scales", fold_scales),
         ("fold_gates", fold_gates),
+        ("flatten_patches", flatten_patches),
         ("merge_views", merge_views),
         ("fold_constants", constants),
         ("expand", expand),
+        ("move_elementwise", move_elementwise),
         ("fuse_elementwise", fuse_elementwise),
     ]
     return [run for name, run in passes if name not in without]
 
 
-NAMES = ("fold_constants", "fold_padding", "fold_scales", "fold_gates", "merge_views", "fuse_elementwise")
+NAMES = (
+    "fold_constants",
+    "fold_padding",
+    "fold_scales",
+    "fold_gates",
+    "flatten_patches",
+    "merge_views",
+    "move_elementwise",
+    "fuse_elementwise",
+)

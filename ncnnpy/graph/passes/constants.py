@@ -16,10 +16,15 @@ def fold_constants(graph: Graph, evaluate: Evaluator) -> Graph:
     recipes: dict[Node, Node] = {}
 
     def rule(node: Node, _: Private) -> Node | None:
-        if not node.inputs or not node.op.runs_on_host or not all(x.is_constant for x in node.inputs):
+        if not node.inputs or not node.op.folds or not all(x.is_constant for x in node.inputs):
             return None
         recipe = node.on(*[recipes.get(x, x) for x in node.inputs])
-        op = ops.Constant(Derivation(recipe, keys), lambda: _work_out(recipe, evaluate))
+        stored = (
+            first.stored
+            if isinstance(node.op, ops.View) and isinstance(first := node.inputs[0].op, ops.Constant)
+            else "f4"
+        )
+        op = ops.Constant(Derivation(recipe, keys), lambda: _work_out(recipe, evaluate), stored)
         folded = Node(op, (), node.shape, node.dtype, node.layers)
         recipes[folded] = recipe
         return folded

@@ -9,6 +9,8 @@ from ncnnpy.graph import build, ops
 from ncnnpy.graph.expr import Call, Fn, Scalar
 from ncnnpy.graph.node import DType, Graph, Node, Private, origin
 
+_FEW_CHANNELS = 8
+
 
 def fold_padding(graph: Graph) -> Graph:
     def rule(node: Node, _: Private) -> Node | None:
@@ -37,6 +39,38 @@ def fold_gates(graph: Graph) -> Graph:
         if x.shape != scaled.shape or gate.shape != (*x.shape[:2], 1, 1) or gate.is_constant or x.size == gate.size:
             return None
         return Node(node.op, (x, weights, gate), node.shape, node.dtype, scaled.layers + node.layers)
+
+    return graph.rewrite(rule)
+
+
+def flatten_patches(graph: Graph) -> Graph:
+    """A convolution whose windows tile the picture, as a transformer's first one does, is 1x1 on flattened patches.
+
+    That gives a kernel long runs to load, where the picture has too few channels for any.
+    """
+
+    def rule(node: Node, private: Private) -> Node | None:
+        if not isinstance(node.op, ops.Conv) or len(node.inputs) > 2:
+            return None
+        x, weights = node.inputs
+        (n, outputs, down, across), (channels, height, width) = node.shape, weights.shape[1:]
+        tiles = node.op == replace(ops.POINTWISE, stride=(height, width)) and x.shape[2:] == (
+            down * height,
+            across * width,
+        )
+        if not tiles or not channels < _FEW_CHANNELS < width:
+            return None
+        with origin(*node.layers):
+            # An input's first copy moves after the split, where it can put the patches together as well.
+            copied = x.op == build.COPY and private(x)
+            split = build.reshape(x.inputs[0] if copied else x, (n, channels, down, height, across, width))
+            patches = build.transpose(
+                Node(x.op, (split,), split.shape, x.dtype) if copied else split, (0, 1, 3, 5, 2, 4)
+            )
+            flat = build.reshape(patches, (n, channels * height * width, down, across))
+            return Node(
+                ops.POINTWISE, (flat, build.reshape(weights, (outputs, flat.shape[1], 1, 1))), node.shape, node.dtype
+            )
 
     return graph.rewrite(rule)
 

@@ -9,6 +9,7 @@ from typing import Any
 from ncnnpy.errors import ShapeError
 from ncnnpy.format.param import Value
 from ncnnpy.format.weights import Weight
+from ncnnpy.graph import caches
 from ncnnpy.graph.tensor import Tensor, attention, concat
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.common.dynamic_int8 import EACH_ROW, WHOLE_MATRIX, Quantized
@@ -48,7 +49,12 @@ def _required(x: Tensor | None, role: str) -> Tensor:
 
 
 def _extended(past: tuple[Tensor, Tensor] | None, k: Tensor, v: Tensor) -> tuple[Tensor, Tensor]:
-    return (k, v) if past is None else (concat([past[0].with_rank(3), k], 1), concat([past[1].with_rank(3), v], 1))
+    if past is None:
+        return k, v
+    if caches.is_placeholder(past[0]):
+        k, v = caches.without_repeats(k, v)
+        return caches.extend(past[0], k), caches.extend(past[1], v)
+    return concat([past[0].with_rank(3), k], 1), concat([past[1].with_rank(3), v], 1)
 
 
 def _int8_attention(q: Tensor, k: Tensor, v: Tensor, mask: Tensor | None, scale: float) -> Tensor:
@@ -138,8 +144,8 @@ class MultiHeadAttention(_Attention):
         # with more, the keys and values are an encoder's, and the cache only saves projecting them again.
         sources = {role: inputs[min(i, self._source_count - 1)] for i, role in enumerate("qkv")}
         past = self._past(inputs)
-        if past and self._source_count > 1:
-            (q,), (k, v) = self._heads({"q": sources["q"]}), past
+        if past and self._source_count > 1 and (held := self._held(past)):
+            (q,), (k, v) = self._heads({"q": sources["q"]}), held
         else:
             q, k, v = self._heads(sources)
             k, v = _extended(past, k, v)
@@ -152,10 +158,16 @@ class MultiHeadAttention(_Attention):
         y = self._project(y.transpose(1, 0, 2).reshape(-1, self.embed_dim), ["out"])
         return [y, k, v] if self.kv_cache else [y]
 
+    def _held(self, past: tuple[Tensor, Tensor]) -> tuple[Tensor, Tensor] | None:
+        """The encoder's keys and values, unless a session has yet to fill its caches with them."""
+        if not caches.is_placeholder(past[0]):
+            return past
+        k, v = (caches.held(x, self.num_heads, self.embed_dim // self.num_heads) for x in past)
+        return (k, v) if k and v else None
+
     def _heads(self, sources: Mapping[str, Tensor | None]) -> list[Tensor]:
         """Each source projected, as (heads, length, depth). Roles that have one source share one product."""
-        blocks = BLOCK_FORMATS.get(self.quantize_term)
-        apart = blocks and blocks.quantizes_input and blocks.has_input_scales
+        apart = self.quantize_term in BLOCK_FORMATS
         groups: dict[Hashable, tuple[Tensor, list[str]]] = {}
         for role, source in sources.items():
             x, width = _required(source, f"input {role}"), self._projections[role][1]
@@ -172,8 +184,7 @@ class MultiHeadAttention(_Attention):
         """The projections of `x` for these roles, side by side."""
         names = [f"{role}_weight_data" for role in roles]
         if blocks := BLOCK_FORMATS.get(self.quantize_term):
-            weights = concat([blocks.weights(self, name, x.shape[1]) for name in names], 0)
-            y = blocks.operand(self, names[0], x) @ weights.transpose(1, 0)
+            y = concat([blocks.product(self, name, x) for name in names], 1)
         elif self.quantize_term:
             parts = [Quantized.stored(self.weight(name), self.weight(f"{name}_int8_scales")) for name in names]
             levels = Quantized(*(concat(members, 0) for members in zip(*parts, strict=True)))

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 
 from ncnnpy.errors import ShapeError
 from ncnnpy.format.weights import Weight
-from ncnnpy.graph.tensor import Tensor
+from ncnnpy.graph.tensor import Tensor, rotate
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.common.dynamic_int8 import Quantized
 from ncnnpy.layers.common.weight_formats import floats, matrix, scales
@@ -58,11 +58,8 @@ class RotaryEmbed(Layer):
         heads, length, depth = x.with_rank(3).shape
         if depth % 2:
             raise ShapeError(f"a depth of {depth} does not divide into pairs")
-        pair, axis = ((depth // 2, 2), -1) if self.interleaved else ((2, depth // 2), -2)
-        pairs = x.reshape(heads, length, *pair)
-        signs = Tensor.of([-1, 1]).reshape(*(1, 2) if self.interleaved else (2, 1))
-        across = pairs.slice(axis, step=-1) * signs * self._per_pair(sin, length, depth)
-        return (pairs * self._per_pair(cos, length, depth) + across).reshape(*x.shape)
+        cos, sin = (self._per_pair(table, length, depth) for table in (cos, sin))
+        return rotate(x.reshape(heads, length, depth), cos, sin, self.interleaved).reshape(*x.shape)
 
     def _per_pair(self, table: Tensor, length: int, depth: int) -> Tensor:
         """The part of a table that is used. One as wide as the depth gives each half angles of its own."""
@@ -70,6 +67,5 @@ class RotaryEmbed(Layer):
         if table.size != rows * width or rows < length or width < depth // 2:
             raise ShapeError(f"the cosines and sines must be tables of at least {(length, depth // 2)}")
         table = table.reshape(rows, width)[:length]
-        if self.interleaved:
-            return table[:, : depth // 2].reshape(length, -1, 1)
-        return table[:, : depth if width == depth else depth // 2].reshape(length, -1, depth // 2)
+        used = depth if width == depth and not self.interleaved else depth // 2
+        return table[:, :used].reshape(length, -1, depth // 2)

@@ -93,12 +93,12 @@ class Gemm(Layer):
 
     def _weight(self, name: str) -> Tensor:
         if blocks := BLOCK_FORMATS.get(self.quantize_term):
-            return blocks.weights(self, name, self.constantK)
+            return blocks.matrix(self, name, self.constantK).transpose(1, 0)
         return self.weight(name) if self.quantize_term else floats(self, name)
 
     def _product(self, a: Tensor, b: Tensor, flipped: bool) -> Tensor:
         if blocks := BLOCK_FORMATS.get(self.quantize_term):
-            return blocks.operand(self, "B_data", a) @ b
+            return blocks.product(self, "B_data", a)
         if not self.quantize_term:
             return b.transpose(1, 0) @ a.transpose(1, 0) if flipped else a @ b
         left = self._quantized(a, "A_data_int8_scales", EACH_ROW)

@@ -9,8 +9,8 @@ import numpy as np
 
 from ncnnpy.arrays import Array
 from ncnnpy.format.weights import Weight
-from ncnnpy.graph import build
-from ncnnpy.graph.node import DType, Shape
+from ncnnpy.graph import build, ops
+from ncnnpy.graph.node import DType, Node, Shape
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import Layer
 from ncnnpy.layers.common.dynamic_int8 import EACH_ROW, Quantized
@@ -56,22 +56,25 @@ class Blocks:
     def input_scales(self, name: str, columns: int) -> list[Weight]:
         return [Weight(f"{name}_input_scales", (columns,), typical=(0.8, 1.2))] if self.has_input_scales else []
 
-    def weights(self, layer: Layer, name: str, columns: int) -> Tensor:
-        """The matrix in floats. It takes in the input's scales, unless they have to precede a rounding."""
-        packed, divisors = layer.arrays[name], layer.arrays[f"{name}_quantize_scales"]
-        weights = layer.derived(
-            f"{name} unpacked", (len(packed), columns), lambda: self._unpack(packed, divisors, columns)
+    def matrix(self, layer: Layer, name: str, depth: int) -> Tensor:
+        """As the right factor of a product, (depth, outputs)."""
+        levels, divisors = layer.arrays[name], layer.arrays[f"{name}_quantize_scales"]
+        op = ops.BlockMatrix(
+            (layer.identity, name),
+            lambda: self._unpack(levels, divisors, depth).T,
+            bits=self.bits,
+            block=self.size,
+            levels=levels,
+            divisors=divisors,
         )
-        if self.has_input_scales and not self.quantizes_input:
-            return weights * layer.weight(f"{name}_input_scales")
-        return weights
+        return Tensor(Node(op, (), (depth, len(levels)), DType.FLOAT)).rebatch(1, depth, len(levels))
 
-    def operand(self, layer: Layer, name: str, x: Tensor) -> Tensor:
-        """The rows of `x` as they are to meet `weights`."""
-        if not self.quantizes_input:
-            return x
+    def product(self, layer: Layer, name: str, x: Tensor) -> Tensor:
         if self.has_input_scales:
             x = x * layer.weight(f"{name}_input_scales")
+        return (self._rounded(x) if self.quantizes_input else x) @ self.matrix(layer, name, x.shape[1])
+
+    def _rounded(self, x: Tensor) -> Tensor:
         rows, width = x.shape
         blocks = x.pad([(0, -width % self.size)]).reshape(rows, -1, self.size)
         rounded = Tensor(build.cast(Quantized.measure(blocks, EACH_ROW).restored().node, DType.FLOAT))

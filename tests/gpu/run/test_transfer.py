@@ -31,10 +31,11 @@ def test_the_caller_hears_of_a_copy_that_failed_in_another_thread():
 
 
 @pytest.mark.parametrize("seed", range(8))
-def test_parts_of_any_size_are_shared_out_whole(seed):
+@pytest.mark.parametrize("takes_part", [True, False])
+def test_parts_of_any_size_are_shared_out_whole(seed, takes_part):
     random = np.random.default_rng(seed)
     shapes = [(0,), (164,), (random.integers(1, 9), 700_001), (random.integers(1, 3_000_000),), (1,)]
     sources = [random.integers(1, 256, shape, np.uint8)[..., ::-1] for shape in shapes]
     targets = [np.zeros(shape, np.uint16) for shape in shapes]
-    transfer.copy_all(list(zip(targets, sources, strict=True)))
+    transfer.copy_all(list(zip(targets, sources, strict=True)), takes_part)
     assert all(map(np.array_equal, targets, sources))

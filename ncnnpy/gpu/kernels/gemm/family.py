@@ -15,11 +15,14 @@ from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
-from ncnnpy.gpu.kernels.windows import Window
 from ncnnpy.graph.node import Shape
+from ncnnpy.graph.ops import Pair
 
 Settings = tuple[int | Late, ...]
 TileTable = tuple[tuple[int, int, int, int, int, int], ...]
+
+_MAX_ROUNDS = 4
+"""As in gemm_tile.glsl."""
 
 
 class Workgroup(NamedTuple):
@@ -34,6 +37,10 @@ class Workgroup(NamedTuple):
     """An estimate, for one thread."""
     staging_bytes: int = 0
     """The shared memory that feeds the sums."""
+    borrowed_bytes: int = 0
+    """More of that, in which the sums are added up afterwards."""
+    patch: Pair = (1, 1)
+    """The pixels of one row, down and across."""
 
 
 class Cost(NamedTuple):
@@ -71,6 +78,9 @@ class KernelFamily(ABC):
 
     # Its tiles.
 
+    def offers(self, tile: Tile, problem: Problem) -> bool:
+        return True
+
     def workgroup(self, tile: Tile, target: Target) -> Workgroup:
         m, n = tile.m, tile.n
         return Workgroup(
@@ -82,17 +92,21 @@ class KernelFamily(ABC):
 
         It is 0 if the tile does not fit.
         """
-        room = (shared_bytes - group.staging_bytes - 16) // (16 * group.threads)
+        room = shared_bytes - group.staging_bytes
+        if room < max(group.borrowed_bytes, 16):
+            return 0
         if tile.workers_k == 1:
-            return int(room >= 0)
-        return min(group.cells, 1 << room.bit_length() - 1) if room > 0 else 0
+            return 1
+        cells = min(group.cells, 1 << (room // (16 * group.threads)).bit_length() >> 1)
+        return cells if cells * _MAX_ROUNDS >= group.cells else 0
 
     # Its packing.
 
     def pack(self, filters: Filters, product: Product, emitter: Emitter) -> Layout:
+        """With several taps, the channels of each are padded to whole vectors."""
         products, _, taps, channels = filters.shape
-        shape = (products, 1, taps, channels, len(filters.columns))
-        return self.lay_out((filters, "plain"), lambda: filters.value().transpose(0, 2, 3, 1), shape, emitter)
+        shape = (products, 1, taps, round_up(channels, 4) if taps > 1 else channels, len(filters.columns))
+        return self.lay_out((filters, "plain"), lambda: filters.by_tap(shape[3]), shape, emitter)
 
     def lay_out(self, key: tuple[Filters, str], make: Callable[[], Array], shape: Shape, emitter: Emitter) -> Layout:
         """As (products, 1, taps, channels, columns), which is also how weights that are not constant arrive."""
@@ -101,13 +115,9 @@ class KernelFamily(ABC):
     def column_bytes(self, filters: Filters) -> int:
         """The most that one column takes once it is packed and padded."""
         products, _, taps, channels = filters.shape
-        return products * round_up(taps * (channels + 2 * ALIGNMENT), 64) * filters.element.size
+        return products * taps * round_up(channels + 2 * ALIGNMENT, 64) * filters.element.size
 
     # Its settings.
-
-    def walk(self, product: Product) -> tuple[Shape, Window]:
-        """The rows and columns that workgroups divide among them, and the window that each row reads."""
-        return product.result.shape, product.window
 
     @abstractmethod
     def settings(self, product: Product, tile: Tile, target: Target) -> Settings:

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
+import numpy as np
+
 from ncnnpy.arrays import Array
 from ncnnpy.gpu.ir.layout import Element, Layout, merge_axes, regroup
 from ncnnpy.gpu.ir.tile import Problem
@@ -26,6 +28,11 @@ class Filters(NamedTuple):
 
     def value(self) -> Array:
         return self.source.value().transpose(self.axes).reshape(self.shape)[:, self.columns.start : self.columns.stop]
+
+    def by_tap(self, channels: int) -> Array:
+        """As (products, taps, channels, columns), with zeros for the channels past its own."""
+        values, missing = self.value().transpose(0, 2, 3, 1), channels - self.shape[3]
+        return np.pad(values, [(0, 0), (0, 0), (0, missing), (0, 0)]) if missing else values
 
 
 class Product(NamedTuple):

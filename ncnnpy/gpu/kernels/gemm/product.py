@@ -5,12 +5,13 @@ from __future__ import annotations
 import math
 
 from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div
-from ncnnpy.gpu.ir.layout import Element, Layout, merge_axes, regroup
+from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, merge_axes, regroup, round_up
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter, Job, kernel
 from ncnnpy.gpu.kernels.gemm.families import FAMILIES, families_for
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
 from ncnnpy.gpu.kernels.gemm.separable import Separable
+from ncnnpy.gpu.kernels.gemm.stem import Stem
 from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import choose_tile
 from ncnnpy.gpu.kernels.windows import CHANNELS_LAST, Window, depthwise, picture
 from ncnnpy.graph import ops
@@ -30,10 +31,12 @@ def _conv(op: ops.Conv, job: Job, emitter: Emitter) -> None:
     def by_group(layout: Layout) -> Layout:
         return layout.split((*layout.shape[:3], groups, layout.shape[3] // groups)).transpose((3, 0, 1, 2, 4))
 
-    n, _, down, across = job.result.shape
     shape = (groups, outputs // groups, window.taps, channels)
-    patches = n * ceil_div(down, 2) * ceil_div(across, 2) if window[:3] == ((3, 3), (1, 1), (1, 1)) else 0
-    problem = _problem(job, shape, weights.is_constant, patches=patches)
+    problem = _problem(job, shape, weights.is_constant)
+    if isinstance(op, Stem):
+        problem = problem._replace(wide=False, floats=True, stem=True)
+    elif window.kernel == (3, 3) and window.dilation == (1, 1) and op.stride[0] == op.stride[1]:
+        problem = _in_patches(problem, job, window)
     pictures = [picture(node, emitter) for node in (x, *gates)]
     source, *gate = (_readable(layout, problem, emitter, gated=bool(gates)) for layout in pictures)
     result, *extras = (by_group(t.transpose(CHANNELS_LAST)) for t in (job.result, *emitter.extras(job, 1)))
@@ -54,10 +57,11 @@ def _separable(op: Separable, job: Job, emitter: Emitter) -> None:
     assert isinstance(table.op, ops.Constant)
     outputs, channels = weights.shape[:2]
     window = Window(op.kernel, op.depthwise.stride, op.depthwise.dilation, op.depthwise.before)
-    problem = _problem(job, (1, outputs, 1, channels), constant=True, depthwise_taps=window.taps)
+    problem = _problem(job, (1, outputs, 1, channels), constant=True)._replace(depthwise_taps=window.taps)
+    problem = _in_patches(problem, job, window)
     source = _readable(picture(x, emitter), problem, emitter, gated=True)
     result, *extras = (t.transpose(CHANNELS_LAST) for t in (job.result, *emitter.extras(job, 1)))
-    gate = emitter.packed(table.op.key, table.op.value, table.shape, Element.FLOAT16)
+    gate = emitter.packed(table.op.key, table.op.value, table.shape, emitter.target.element(DType.FLOAT))
     _with_filters(job, emitter, Product(problem, source, result, extras, window, gate, op), CHANNELS_LAST)
 
 
@@ -69,6 +73,8 @@ def _matmul(op: ops.MatMul, job: Job, emitter: Emitter) -> None:
     constant = len(b.shape) == 2 and b.is_constant
     separate = _problem(job, (math.prod(job.result.shape[:-2]), columns, 1, depth), constant=False)
     problem = _problem(job, (1, columns, 1, depth), constant=True) if constant else separate
+    if not constant and _in_rows(job, emitter):
+        return
     source = _readable(emitter.operand(a, -1), problem, emitter)
     *outer, row, column = range(len(a.shape))
     layouts = [source.broadcast((*job.result.shape[:-1], depth)), job.result, *emitter.extras(job, -1)]
@@ -88,12 +94,38 @@ def _matmul(op: ops.MatMul, job: Job, emitter: Emitter) -> None:
     _emit(job, emitter, product, weights, choose_tile(separate, emitter.target))
 
 
-def _problem(job: Job, weights: Shape, constant: bool, depthwise_taps: int = 0, patches: int = 0) -> Problem:
+def _in_rows(job: Job, emitter: Emitter) -> bool:
+    """Emit a product whose right factor has an aligned row for each column, if matrix units can take it as it is."""
+    a, b = job.inputs
+    if len(b.shape) != 2 or a.size != a.shape[-2] * a.shape[-1] or b.shape[0] % ALIGNMENT:
+        return False
+    weights, (depth, columns) = emitter.layouts[b].transpose((1, 0)), b.shape
+    problem = _problem(job, (1, columns, 1, depth), constant=False)._replace(in_rows=True)
+    [family, *_] = families_for(problem, emitter.target)
+    if (
+        not family.uses_matrices
+        or weights.storage.element is not Element.FLOAT16
+        or not weights.has_vectors(1, ALIGNMENT)
+    ):
+        return False
+    layouts = [family.readable(emitter.operand(a, -1), True, emitter), job.result, *emitter.extras(job, -1), weights]
+    source, result, *extras, weights = (x.split((1, 1, 1, *x.shape[-2:])) for x in layouts)
+    _emit(
+        job, emitter, Product(problem, source, result, extras, Window()), weights, choose_tile(problem, emitter.target)
+    )
+    return True
+
+
+def _problem(job: Job, weights: Shape, constant: bool) -> Problem:
     products, columns, taps, channels = weights
     rows = job.result.size // (products * columns)
     wide = any(x.dtype is DType.WIDE for x in job.inputs)
     floats = all(x.dtype is DType.FLOAT for x in job.inputs[:2])
-    return Problem(products, rows, columns, taps, channels, constant, wide, floats, depthwise_taps, patches)
+    return Problem(products, rows, columns, taps, channels, constant, wide, floats)
+
+
+def _in_patches(problem: Problem, job: Job, window: Window) -> Problem:
+    return problem._replace(stride=window.stride[0], height=job.result.shape[2], width=job.result.shape[3])
 
 
 def _readable(layout: Layout, problem: Problem, emitter: Emitter, gated: bool = False) -> Layout:
@@ -105,10 +137,10 @@ def _readable(layout: Layout, problem: Problem, emitter: Emitter, gated: bool = 
 
 def _with_filters(job: Job, emitter: Emitter, whole: Product, axes: Shape) -> None:
     """Pack the constant weights, and emit a dispatch for each run of columns whose weights fit in one buffer."""
-    x, weights = job.inputs[:2]
+    weights = job.inputs[1]
     assert isinstance(weights.op, ops.Constant)
     problem, target = whole.problem, emitter.target
-    element = target.element(DType.WIDE if DType.WIDE in (x.dtype, weights.dtype) else DType.FLOAT)
+    element = target.element(DType.WIDE if problem.wide else DType.FLOAT)
     shape = (problem.products, problem.columns, problem.taps, problem.channels)
     filters = Filters(weights.op, shape, axes, range(problem.columns), element)
     column_bytes = max(family.column_bytes(filters) for family in families_for(problem, target))
@@ -123,11 +155,13 @@ def _with_filters(job: Job, emitter: Emitter, whole: Product, axes: Shape) -> No
 def _emit(job: Job, emitter: Emitter, product: Product, weights: Layout, tile: Tile) -> None:
     family, problem, target = FAMILIES[tile.family], product.problem, emitter.target
     group = family.workgroup(tile, target)
-    extent, window = family.walk(product)
+    (*outer, height, width, columns), (down, across) = product.result.shape, group.patch
+    extent = (*outer, ceil_div(height, down), ceil_div(width, across), columns)
     settings = (
-        *window.settings(product.source, extent),
+        *product.window.settings(product.source, (round_up(height, down), round_up(width, across), columns)),
         Late(problem.channels),
         *(tile.m, tile.n, tile.workers_m, tile.workers_n, tile.workers_k),
+        *(across, down, Late(width) if across > 1 else 0, Late(height) if down > 1 else 0),
         family.round_cells(tile, group, target.limits.shared_bytes),
         *family.settings(product, tile, target),
     )
@@ -143,6 +177,7 @@ def _emit(job: Job, emitter: Emitter, product: Product, weights: Layout, tile: T
             tuple(product.extras),
             job.epilogue,
             settings=settings,
+            items=(*extent[-4:-1], 0),
             gate=product.gate,
             problem=problem,
             tile=tile,

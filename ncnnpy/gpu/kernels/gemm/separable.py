@@ -1,4 +1,4 @@
-"""A depthwise convolution and the 1x1 convolution after it as one primitive, for the matrix kernel.
+"""A depthwise convolution and the 1x1 convolution after it as one primitive.
 
 Small networks wait on their chain of dispatches, and in them every second or third link is a depthwise one.
 """
@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
@@ -17,11 +18,22 @@ from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn, Scalar
 from ncnnpy.graph.node import DType, Graph, Node, Private
 
-_MAX_TAPS = 25
-_MAX_FILTERS = 12_000
-"""The weights of a depthwise convolution, which one workgroup has to go through."""
-_TERMS_PER_CORE = 90_000
-"""Each 64 output channels work the depthwise sums out anew. Beyond this, that costs more than a dispatch."""
+_UNBOUNDED = (-math.inf, math.inf)
+_MAX_LINES = 32
+
+
+class _Bounds(NamedTuple):
+    """Beyond these, working the depthwise sums out on the way in costs more than a dispatch."""
+
+    taps: int
+    filters: int
+    """The depthwise weights, which one workgroup has to go through."""
+    terms_per_core: int
+    """Each 64 output channels work the sums out anew."""
+
+
+_ON_MATRICES, _STAGED = _Bounds(25, 12_000, 90_000), _Bounds(9, 2_400, 28_000)
+_FEWEST_REGISTERS = 128
 
 
 @dataclass(frozen=True)
@@ -37,7 +49,20 @@ class Separable(ops.Heavy):
     bounds: tuple[float, float]
 
 
+def _bounds(target: Target) -> _Bounds | None:
+    """The staged kernel multiplies in fp32, which would be a loss where the 1x1 convolution has faster ways."""
+    if target.fragments and "separable" not in target.without:
+        return _ON_MATRICES
+    faster, limits = target.uses_matrices or target.fp16_arithmetic, target.limits
+    if faster or limits.software or limits.registers < _FEWEST_REGISTERS or "separable-staged" in target.without:
+        return None
+    return _STAGED
+
+
 def fuse_separable(graph: Graph, target: Target) -> Graph:
+    if not (bounds := _bounds(target)):
+        return graph
+
     def rule(node: Node, private: Private) -> Node | None:
         if not _is_pointwise(node) or not _is_plain(node):
             return None
@@ -54,17 +79,18 @@ def fuse_separable(graph: Graph, target: Target) -> Graph:
         terms = first.size * height * width * math.ceil(node.shape[1] / 64)
         if (
             not first.op.groups == channels == x.shape[1] > 1
-            or height * width > _MAX_TAPS
-            or filters.size > _MAX_FILTERS
+            or height * width > bounds.taps
+            or (height - 1) * first.op.dilation[0] + first.op.stride[0] > _MAX_LINES
+            or filters.size > bounds.filters
         ):
             return None
-        if terms > _TERMS_PER_CORE * target.limits.cores or any(link.dtype is not DType.FLOAT for link in chain):
+        if terms > bounds.terms_per_core * target.limits.cores or any(link.dtype is not DType.FLOAT for link in chain):
             return None
-        op = Separable(first.op, (height, width), *(activation or (1.0, (-FP16_MAX, FP16_MAX))))
+        op = Separable(first.op, (height, width), *(activation or (1.0, _UNBOUNDED)))
         layers = tuple(dict.fromkeys(name for link in (*chain[::-1], node) for name in link.layers))
         return Node(op, (x, node.inputs[1], _table(filters, bias)), node.shape, node.dtype, layers)
 
-    return graph.rewrite(rule) if target.fragments and "separable" not in target.without else graph
+    return graph.rewrite(rule)
 
 
 def _is_pointwise(node: Node) -> bool:
@@ -82,9 +108,9 @@ def _activation(node: Node) -> tuple[float, tuple[float, float]] | None:
     """The slope and the bounds that do what the node does."""
     match node.op:
         case ops.Map(Call(Fn.RELU, (0,))):
-            return 0.0, (0.0, FP16_MAX)
+            return 1.0, (0.0, math.inf)
         case ops.Map(Call(Fn.LEAKY_RELU, (0, Scalar(slope)))) if abs(slope) <= 1:
-            return slope, (-FP16_MAX, FP16_MAX)
+            return slope, _UNBOUNDED
         case ops.Map(Call(Fn.CLAMP, (0, Scalar(low), Scalar(high)))) if -FP16_MAX <= low <= high <= FP16_MAX:
             return 1.0, (low, high)
     return None

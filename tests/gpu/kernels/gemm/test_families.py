@@ -7,40 +7,54 @@ from ncnnpy.gpu.ir.tile import Problem
 from ncnnpy.gpu.kernels.gemm import families
 from ncnnpy.gpu.kernels.gemm.families import FAMILIES, families_for
 from ncnnpy.gpu.kernels.gemm.families.tiled import Tiled
-from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import choose_tile
+from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import candidates, choose_tile
 from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn, Scalar
 from tests.gpu.kernels.gemm.test_tiles import gated_convolution
 from tests.gpu.scheduling import TARGETS
 from tests.gpu.test_limits import checked
 
-DENSE = Problem(products=1, rows=784, columns=64, taps=9, channels=64, constant=True, patches=196)
+DENSE = Problem(products=1, rows=784, columns=64, taps=9, channels=64, constant=True, stride=1, height=28, width=28)
 
 
 @pytest.mark.parametrize(
     ("target", "change", "names"),
     [
-        ("desktop-fp32", {}, "tiled staged winograd"),
+        ("desktop-fp32", {}, "tiled staged winograd winograd-4x4"),
+        ("desktop-fp32", {"stride": 2}, "tiled staged"),
         ("desktop-fp32", {"floats": False}, "tiled staged"),
-        ("desktop-fp32", {"channels": 3}, "tiled"),
-        ("desktop-matrices", {}, "matrix"),
-        ("desktop-matrices", {"taps": 1, "depthwise_taps": 9, "patches": 0}, "separable"),
-        ("desktop-matrices", {"constant": False}, "tiled staged"),
+        ("desktop-fp32", {"channels": 3}, "tiled staged"),
+        ("desktop-fp32", {"channels": 3, "taps": 1, "stride": 0}, "tiled"),
+        ("desktop-fp32", {"taps": 1, "depthwise_taps": 9}, "separable-staged"),
+        ("desktop-matrices", {}, "matrix-tall matrix"),
+        ("desktop-matrices", {"stride": 0}, "matrix"),
+        ("desktop-matrices", {"channels": 3, "stem": True, "stride": 0}, "stem"),
+        ("desktop-matrices", {"taps": 1, "depthwise_taps": 9}, "separable"),
+        ("desktop-matrices", {"constant": False}, "tiled"),
+        ("desktop-matrices", {"constant": False, "taps": 1, "stride": 0}, "tiled staged"),
         ("desktop-matrices", {"wide": True, "floats": False}, "tiled staged"),
         ("desktop-matrices", {"products": 2, "channels": 12}, "tiled staged winograd"),
         ("rdna", {}, "matrix-staged"),
         ("arc", {}, "matrix-staged"),
-        ("arc", {"rows": 1, "patches": 0}, "tiled staged"),
+        ("arc", {"rows": 1, "stride": 0}, "tiled staged"),
         ("laptop-fp16", {}, "tiled staged winograd staged-fp16 winograd-fp16"),
         ("laptop-fp16", {"floats": False}, "tiled staged"),
-        ("laptop-fp16", {"constant": False}, "tiled staged"),
-        ("laptop-fp16", {"rows": 1, "patches": 0}, "tiled staged"),
+        ("laptop-fp16", {"constant": False, "taps": 1, "stride": 0}, "tiled staged"),
+        ("laptop-fp16", {"rows": 1, "stride": 0}, "tiled staged"),
         ("pi-fp16", {}, "tiled staged winograd"),
     ],
     ids=str,
 )
 def test_who_competes(target, change, names):
     assert [family.name for family in families_for(DENSE._replace(**change), TARGETS[target])] == names.split()
+
+
+def test_the_tallest_tiles_are_not_offered_for_a_stride_of_two():
+    def tallest(stride):
+        tiles = candidates(DENSE._replace(stride=stride), TARGETS["desktop-matrices"])
+        return max(tile.m for tile in tiles if tile.family == "matrix-tall")
+
+    assert (tallest(1), tallest(2)) == (8, 4)
 
 
 class Negated(Tiled):

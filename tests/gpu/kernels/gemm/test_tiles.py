@@ -3,14 +3,17 @@
 from dataclasses import replace
 from functools import cache
 
+import numpy as np
 import pytest
 
 from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.gpu.kernels.gemm import product
 from ncnnpy.gpu.kernels.gemm.families import FAMILIES
 from tests.gpu.kernels.gemm.test_separable import separable
+from tests.gpu.kernels.gemm.test_stem import stem
 from tests.gpu.scheduling import with_tile
 from tests.gpu.test_limits import checked, with_limits
+from tests.graph.random_graphs import Sketch
 from tests.wheel import Network, line, seeded, uniform
 
 
@@ -36,8 +39,10 @@ def gated_convolution(channels=43, columns=37, size=(5, 7)):
 @cache
 def for_every_tile(family):
     """With more than one workgroup down and across, and more than one step, for all but the largest tiles."""
-    if family == "separable":
+    if family.startswith("separable"):
         return separable(141, uniform(seeded(family), (141, 9, 15)), kernel_w=3, pad_left=1, bias_term=1)
+    if family == "stem":
+        return stem((3, 19, 23), 69, kernel_w=5, kernel_h=7, stride_w=2, pad_left=2)
     return gated_convolution(261 if family.startswith(("tiled", "staged")) else 75, 69, (9, 15))
 
 
@@ -50,9 +55,24 @@ def test_every_shipped_tile_gives_the_wheels_answer(tile):
     backend = net._engine.planner.backend
     if family.packed:
         backend.target = replace(backend.target, fragments=None, matrix_shape=None)
+    if not family.round_cells(tile, family.workgroup(tile, backend.target), backend.target.limits.shared_bytes):
+        pytest.skip("the device has too little shared memory for this tile")
+    if tile.family == "separable-staged":
+        backend.target = replace(backend.target, limits=replace(backend.target.limits, software=False))
     backend.target = with_tile(network, backend.target, tile)
     (dispatch,) = (d for d in checked(net, network).schedule.dispatches if d.problem)
     assert (dispatch.family, dispatch.note.split()[-1]) == (tile.family, str(tile))
+
+
+@pytest.mark.parametrize("window", [{"stride": 2}, {"stride": 2, "pad": 0}, {"pad": 0}, {"pad": 3}], ids=str)
+def test_the_tall_form_with_strides_and_other_borders(window):
+    s = Sketch("tall")
+    s.conv(s.input(19, 13, 6), 21, 3, **window)
+    network = s.network()
+    net = network.load("vulkan", "fp16")
+    backend = net._engine.planner.backend
+    backend.target = with_tile(network, backend.target, Tile("matrix-tall", 4, 1, 2, 1, 2, 1))
+    assert [x.family for x in checked(net, network).schedule.dispatches if x.problem] == ["matrix-tall"]
 
 
 @pytest.mark.parametrize(
@@ -60,8 +80,8 @@ def test_every_shipped_tile_gives_the_wheels_answer(tile):
     [
         ("fp32", Tile("tiled", 2, 1, 1, 8, 32, 0), "gemm_tiled"),
         ("fp16-storage", Tile("staged", 4, 1, 8, 4, 4, 2), "gemm_staged"),
-        ("fp16", Tile("matrix", 2, 2, 2, 1, 2, 2), "gemm_matrix"),
-        ("fp16", Tile("matrix", 1, 1, 1, 1, 16, 1), "gemm_matrix"),
+        ("fp16", Tile("matrix", 4, 2, 2, 1, 2, 2), "gemm_matrix"),
+        ("fp16", Tile("matrix", 2, 1, 1, 1, 16, 1), "gemm_matrix"),
     ],
     ids=str,
 )
@@ -90,3 +110,11 @@ def test_threads_share_a_row(layer, shape):
     net._engine.planner.backend.target = replace(target, limits=replace(target.limits, software=False, cores=64))
     rows = [d for d in checked(net, network).schedule.dispatches if d.shader == "reduce"]
     assert any(" 1 lanes" not in dispatch.note for dispatch in rows)
+
+
+def test_a_norm_in_two_stages_keeps_a_small_spread_about_a_large_mean():
+    x = uniform(seeded(), (2, 131, 127)) + np.linspace(999, 1001, 131, dtype=np.float32)[:, None]
+    network = Network([line("InstanceNorm", "x", "out", channels=2, affine=0, eps=0.0)], {"x": x})
+    centred = x - x.mean((1, 2), np.float64, keepdims=True)
+    got = network.load("vulkan", "fp32").run(network.feed)["out"]
+    np.testing.assert_allclose(got, centred / centred.std((1, 2), keepdims=True), atol=1e-3)

@@ -11,12 +11,13 @@ from tests.gpu.test_limits import checked
 from tests.wheel import Network, line, seeded, uniform
 
 SMALL = Tile("winograd", 4, 1, 2, 2, 16, 1)
+LARGE = Tile("winograd-4x4", 8, 1, 1, 4, 36, 4)
 
 
 def with_tile(tile, network, precision, monkeypatch):
     usual = product.choose_tile
     monkeypatch.setattr(
-        product, "choose_tile", lambda problem, target: tile if problem.patches else usual(problem, target)
+        product, "choose_tile", lambda problem, target: tile if problem.stride == 1 else usual(problem, target)
     )
     return network.load("vulkan", precision)
 
@@ -35,8 +36,10 @@ def convolution(shape, outputs, groups=1, **parameters):
         (convolution((16, 8, 10), 12), "fp32", SMALL),
         (convolution((16, 9, 7), 12), "fp16-storage", SMALL),
         (convolution((24, 1, 6), 20, groups=2, pad_left=0, pad_right=3, pad_top=2, pad_bottom=0), "fp32", SMALL),
+        (convolution((16, 10, 14), 12), "fp32", LARGE),
+        (convolution((24, 1, 6), 20, groups=2, pad_left=0, pad_right=3, pad_top=2, pad_bottom=0), "fp32", LARGE),
     ],
-    ids=["ragged", "no-padding", "odd-and-no-padding", "groups-and-one-row"],
+    ids=["ragged", "no-padding", "odd-and-no-padding", "groups-and-one-row", "4x4-no-padding", "4x4-groups"],
 )
 def test_it_gives_the_wheels_answer(network, precision, tile, monkeypatch):
     linked = checked(with_tile(tile, network, precision, monkeypatch), network)
@@ -52,6 +55,16 @@ def test_a_nan_spoils_only_the_windows_that_hold_it_in_its_own_sample(monkeypatc
     for got, want in zip(results, network.load("cpu", "fp32").run_batch(feeds), strict=True):
         np.testing.assert_allclose(got["out"], want["out"], atol=1e-5)
     assert np.isnan(results[0]["out"]).sum() == 12 * 3 * 3
+
+
+def test_in_patches_of_4x4_a_nan_stays_within_the_patches_that_read_it(monkeypatch):
+    network = convolution((16, 10, 14), 12)
+    network.feed["x"][5, 2, 4] = np.nan
+    got = with_tile(LARGE, network, "fp32", monkeypatch).run(network.feed)["out"]
+    want, spoiled = network.load("cpu", "fp32").run(network.feed)["out"], np.isnan(got)
+    assert spoiled[np.isnan(want)].all()
+    assert spoiled.sum() == spoiled[:, :4, :8].sum()
+    np.testing.assert_allclose(got[~spoiled], want[~spoiled], atol=1e-5)
 
 
 @pytest.mark.parametrize(

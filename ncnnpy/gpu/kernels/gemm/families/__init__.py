@@ -11,11 +11,15 @@ FAMILIES: dict[str, KernelFamily] = {
     family.name: family
     for family in (
         matrix.SeparableMatrix(),
+        staged.SeparableStaged(),
+        matrix.StemMatrix(),
+        matrix.TallMatrix(),
         matrix.Matrix(),
         matrix_staged.MatrixStaged(),
         tiled.Tiled(),
         staged.Staged(),
         winograd.Winograd(),
+        winograd.LargeWinograd(),
         packed.PackedStaged(),
         packed.PackedWinograd(),
     )

@@ -32,13 +32,17 @@ class Packed(KernelFamily):
 
     def accepts(self, problem: Problem, target: Target) -> bool:
         # Two activations can have a product beyond fp16, as attention's scores do before they are scaled.
-        ordinary = problem.constant and problem.floats and not problem.wide
+        ordinary = problem.constant and problem.floats and not problem.wide and problem.channels >= 8
         return target.fp16_arithmetic and not target.uses_matrices and ordinary and problem.rows >= _FEWEST_ROWS
 
     def workgroup(self, tile: Tile, target: Target) -> Workgroup:
         """Factors take half the room, but each cell has its fp16 sums as well, and a step is longer."""
         group = super().workgroup(tile, target)
-        return group._replace(registers=group.registers + group.cells, staging_bytes=group.staging_bytes // 2)
+        return group._replace(
+            registers=group.registers + group.cells,
+            staging_bytes=group.staging_bytes // 2,
+            borrowed_bytes=group.borrowed_bytes // 2 + 8 * tile.workers_k,
+        )
 
     def lay_out(self, key: tuple[Filters, str], make: Callable[[], Array], shape: Shape, emitter: Emitter) -> Layout:
         """In bundles of two channels by four columns, padded with zeros."""
@@ -61,7 +65,11 @@ class PackedStaged(Packed, Staged):
         (4, 1, 8, 8, 2, 8), (4, 1, 4, 8, 4, 8), (2, 1, 8, 8, 4, 4), (4, 1, 8, 4, 4, 4),
         (4, 2, 4, 8, 8, 4), (4, 1, 4, 4, 8, 4), (2, 1, 4, 4, 16, 4),  # small maps
     )  # fmt: skip
-    cost = Cost(3100, (0, 0, 0, 6, 490, 250, 0, 110, 0, 0, 0, 0, 150), (0, 0.83, 0, 1.5, 4.2, 11, 24, 8.7, 0, 3.3, 1.9))
+    cost = Cost(
+        2510,
+        (0, 0, 15.4, 0.609, 327, 386, 226, 0, 71.1, 12.2, 0, 0, 0),
+        (0, 0.83, 2.85, 0.453, 3.57, 7.29, 24.4, 0, 11.3, 1.12, 0.848),
+    )
 
     def accepts(self, problem: Problem, target: Target) -> bool:
         return super().accepts(problem, target) and Staged.accepts(self, problem, target)
@@ -73,7 +81,11 @@ class PackedWinograd(Packed, Winograd):
         (4, 2, 1, 8, 16, 8), (8, 1, 1, 8, 16, 4),  # large maps
         (4, 1, 1, 8, 16, 8), (4, 1, 1, 8, 16, 4), (4, 1, 2, 4, 16, 4),  # small maps
     )  # fmt: skip
-    cost = Cost(4120, (7.9, 0, 79, 0, 570, 0, 0, 0, 0, 3.4, 0, 0, 0), (1.1, 0, 4.3, 0.51, 0, 18, 18, 0, 18, 3.8, 0.2))
+    cost = Cost(
+        3020,
+        (0.602, 0, 86.5, 0, 643, 0, 19.6, 0, 0, 0, 0, 0, 0),
+        (1.32, 0, 0.804, 1.04, 0, 0, 0, 0, 0, 1.8, 0.4),
+    )
 
     def accepts(self, problem: Problem, target: Target) -> bool:
         return super().accepts(problem, target) and Winograd.accepts(self, problem, target)

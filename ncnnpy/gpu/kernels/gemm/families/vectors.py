@@ -21,7 +21,7 @@ class LoadsVectors(KernelFamily):
 
     def accepts(self, problem: Problem, target: Target) -> bool:
         groups_are_aligned = problem.products == 1 or problem.channels % ALIGNMENT == 0
-        return problem.constant and not problem.wide and groups_are_aligned
+        return (problem.constant or problem.in_rows) and not problem.wide and groups_are_aligned
 
     def readable(self, source: Layout, gated: bool, emitter: Emitter) -> Layout:
         """Without a gate, the kernel can skip some channels of a vector to reach the first."""

@@ -1,72 +1,106 @@
-"""Winograd's F(2x2, 3x3), for devices without matrix units. shaders/gemm_winograd.comp explains the algorithm."""
+"""Winograd's method, for devices without matrix units. shaders/gemm_winograd.comp explains it."""
 
 from __future__ import annotations
 
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.gpu.ir.dispatch import Late, ceil_div
-from ncnnpy.gpu.ir.layout import Layout
+from ncnnpy.gpu.ir.layout import Layout, round_up
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.ir.tile import Problem, Tile
 from ncnnpy.gpu.kernels.emitter import Emitter
 from ncnnpy.gpu.kernels.gemm.family import Cost, KernelFamily, Settings, TileTable, Workgroup
 from ncnnpy.gpu.kernels.gemm.operands import Filters, Product
-from ncnnpy.gpu.kernels.windows import Window
-from ncnnpy.graph.node import Shape
 
-_PLACES = 16
-"""The values in a transformed filter, or in a patch's window."""
+_DEEPEST_STEP = 32
+"""In channels. The weights are padded with zeros to a multiple of it."""
+_POINTS = {2: (0, 1, -1), 4: (0, 0.5**0.5, -(0.5**0.5), 2**0.5, -(2**0.5))}
+"""Where the filter is sampled along an axis of so many pixels, besides at infinity."""
 
-_G = np.array([[1, 0, 0], [0.5, 0.5, 0.5], [0.5, -0.5, 0.5], [0, 0, 1]], np.float32)
-_FROM_TAPS = np.einsum("yi,xj->xyij", _G, _G).reshape(_PLACES, 9)
-"""G g G' as one matrix. The places go down each column in turn."""
+
+def _from_taps(pixels: int) -> Array:
+    """G. The shader's B has the sign of the first line."""
+    points = _POINTS[pixels]
+    lines = [np.array([1, p, p * p]) / np.prod([p - q for q in points if q != p]) for p in points]
+    return np.array([abs(lines[0]), *lines[1:], (0, 0, 1)])
 
 
 class Winograd(KernelFamily):
-    """A row is a patch of 2x2 pixels, and each of `workers_k` has one place of its window and the whole depth."""
+    """A row is a patch, and each of `workers_k` has one place of its window and the whole depth."""
 
     name = "winograd"
     shader = "gemm_winograd"
+    patch = (2, 2)
     tiles: TileTable = (
-        (8, 2, 1, 8, 16, 4), (16, 1, 1, 8, 16, 2), (8, 1, 1, 8, 16, 4), (4, 1, 4, 2, 16, 2),  # large maps
-        (4, 1, 2, 4, 16, 4), (4, 1, 2, 4, 16, 2),  # small maps
+        (16, 1, 1, 8, 16, 2), (8, 1, 1, 8, 16, 4), (8, 1, 1, 16, 16, 8), (4, 1, 2, 4, 16, 4),
+        (4, 1, 2, 8, 16, 8),
     )  # fmt: skip
-    cost = Cost(2250, (2.7, 0, 0, 8.4, 330, 0, 16, 0, 0, 53, 0, 100, 150), (0, 0, 0, 1, 26, 0.18, 28, 0, 98, 8.1, 1.9))
+    cost = Cost(
+        1460,
+        (1.42, 0, 223, 5.58, 740, 0, 0, 0, 0, 28.2, 0, 945, 18.8),
+        (0, 0, 0, 2.48, 25.1, 31.6, 3.7, 0, 75, 0, 0.297),
+    )
+
+    @property
+    def places(self) -> int:
+        """The values in a transformed filter, or in a patch's window."""
+        return (self.patch[0] + 2) * (self.patch[1] + 2)
 
     def accepts(self, problem: Problem, target: Target) -> bool:
         # Sums of int8 products have to be exact, which halves and quarters of them are not.
-        return problem.patches > 0 and problem.constant and problem.floats and problem.channels >= 8
+        return problem.stride == 1 and problem.constant and problem.floats and problem.channels >= 8
 
     def workgroup(self, tile: Tile, target: Target) -> Workgroup:
         group = super().workgroup(tile, target)
-        return group._replace(staging_bytes=16 * tile.stages * tile.workers_k * (group.rows + 1))
+        return group._replace(
+            registers=22 + self.places + 4 * tile.m + 4 * group.cells + 8 * tile.n,
+            borrowed_bytes=16 * tile.workers_k * (tile.stages * group.rows + 1),
+            patch=self.patch,
+        )
 
     def round_cells(self, tile: Tile, group: Workgroup, shared_bytes: int) -> int:
-        """The shader transforms its sums back in rounds of exactly four."""
-        return 4 if super().round_cells(tile, group, shared_bytes) >= 4 else 0
+        """There has to be a thread for each word of each patch on the way in, and for each line of a cell going out."""
+        words = (2 if self.packed else 4) * tile.stages
+        if words % 4 or _DEEPEST_STEP % (4 * tile.stages) or words * group.rows > group.threads:
+            return 0
+        return super().round_cells(tile, group, min(shared_bytes, max(8 * 16 * group.threads, group.borrowed_bytes)))
 
     def pack(self, filters: Filters, product: Product, emitter: Emitter) -> Layout:
-        def transformed() -> Array:
-            return np.asarray(_FROM_TAPS @ filters.value()).transpose(0, 2, 3, 1)
+        products, channels = filters.shape[0], round_up(filters.shape[3], _DEEPEST_STEP)
+        shape = (products, 1, self.places, channels, len(filters.columns))
 
-        products, _, _, channels = filters.shape
-        shape = (products, 1, _PLACES, channels, len(filters.columns))
-        return self.lay_out((filters, "winograd"), transformed, shape, emitter)
+        def transformed() -> Array:
+            taps = filters.by_tap(channels).reshape(products, 9, -1)
+            from_taps = np.kron(*map(_from_taps, self.patch)).astype(np.float32)
+            return np.asarray(from_taps @ taps).reshape(products, *shape[2:])
+
+        return self.lay_out((filters, f"winograd {self.places}"), transformed, shape, emitter)
 
     def column_bytes(self, filters: Filters) -> int:
         products, columns, _, channels = filters.shape
-        return super().column_bytes(filters._replace(shape=(products, columns, _PLACES, channels)))
-
-    def walk(self, product: Product) -> tuple[Shape, Window]:
-        *outer, height, width, columns = product.result.shape
-        patches = (*outer, ceil_div(height, 2), ceil_div(width, 2), columns)
-        return patches, Window((4, 4), (2, 2), before=product.window.before)
+        return super().column_bytes(filters._replace(shape=(products, columns, self.places, channels + _DEEPEST_STEP)))
 
     def settings(self, product: Product, tile: Tile, target: Target) -> Settings:
-        *_, height, width, _ = product.result.shape
-        return tile.stages, Late(width), Late(height)
+        return (tile.stages,)
 
     def costed(self, problem: Problem) -> Problem:
-        """The sixteen products count as one, split along the depth."""
-        return problem._replace(rows=problem.patches, taps=1, channels=problem.channels * _PLACES)
+        """The products of all places count as one, split along the depth."""
+        return problem._replace(taps=1, channels=problem.channels * self.places)
+
+
+class LargeWinograd(Winograd):
+    """Its transforms magnify rounding errors too much for weights in fp16."""
+
+    name = "winograd-4x4"
+    patch = (4, 4)
+    tiles = (
+        (8, 2, 1, 8, 36, 4), (4, 2, 1, 8, 36, 8), (8, 1, 1, 4, 36, 4), (8, 1, 1, 8, 36, 8),
+    )  # fmt: skip
+    cost = Cost(
+        777,
+        (0, 0, 197, 0, 705, 1020, 31.6, 167, 443, 0, 0, 1090, 77.5),
+        (0, 0, 1.1, 2.77, 12.9, 0, 1.1, 0, 0, 4.97, 0.00528),
+    )
+
+    def accepts(self, problem: Problem, target: Target) -> bool:
+        return super().accepts(problem, target) and not target.fp16

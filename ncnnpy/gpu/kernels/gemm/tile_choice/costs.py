@@ -27,11 +27,11 @@ class CostModel:
         def row(t: Tile) -> tuple[int, ...]:
             g = family.workgroup(t, target)
             fit = family.round_cells(t, g, target.limits.shared_bytes)
-            return t.m, t.n, t.workers_k, max(t.stages, 1), g.threads, g.rows, g.columns, g.cells, g.registers, fit
+            return t.m, t.n, t.workers_k, max(t.stages, 1), *g[:5], fit, *g.patch
 
         self.tiles = tiles
         self._family, self._target, self._cost = family, target, cost
-        self._table = np.array([row(tile) for tile in tiles], float).reshape(-1, 10).T
+        self._table = np.array([row(tile) for tile in tiles], float).reshape(-1, 12).T
 
     def nanoseconds(self, problem: Problem) -> Array:
         cost = self._cost
@@ -40,8 +40,10 @@ class CostModel:
 
     def counts(self, problem: Problem) -> tuple[Array, Array]:
         """What one worker does in a row, and what one core does in all."""
-        m, n, parts, stages, threads, rows, columns, cells, registers, round_cells = self._table
-        groups = problem.products * np.ceil(problem.rows / rows) * np.ceil(problem.columns / columns)
+        m, n, parts, stages, threads, rows, columns, cells, registers, round_cells, down, across = self._table
+        pictures = problem.rows / (problem.height * problem.width)
+        patches = pictures * np.ceil(problem.height / down) * np.ceil(problem.width / across)
+        groups = problem.products * np.ceil(patches / rows) * np.ceil(problem.columns / columns)
         per_core = np.ceil(groups / self._target.limits.cores)
         waves = np.ceil(per_core / np.floor(np.minimum(CORE_REGISTERS / registers, _CORE_THREADS) / threads))
         trips = self._family.trips(problem, parts * stages, self._target)

@@ -22,7 +22,8 @@ def candidates(problem: Problem, target: Target) -> list[Tile]:
     costs: dict[Tile, float] = {}
     for family in families_for(problem, target):
         model = _cost_model(family, target)
-        costs.update(zip(model.tiles, model.nanoseconds(problem).tolist(), strict=True))
+        estimates = zip(model.tiles, model.nanoseconds(problem).tolist(), strict=True)
+        costs |= {tile: cost for tile, cost in estimates if family.offers(tile, problem)}
     return sorted(costs, key=costs.__getitem__)
 
 

@@ -1,0 +1,89 @@
+#version 450
+// A vector times a matrix that lies as its file stores it: a row of floats for each column, or blocks of a few bits.
+//
+// It is bound by reading the weights, so it has time to finish the vector too. Binding 1 is x, and binding 6 may
+// multiply it. With NORMALISED, x is divided by its root mean square: the squares are summed beside the products,
+// and the sums are scaled at the end. LANES threads share four columns, and take eight of the depth each in turn.
+// Workgroups are (columns, vector).
+
+#include "epilogue.glsl"
+#include "blocks.glsl"
+
+SETTING(THREADS, 3) SETTING(LANES, 4)
+SETTING(FAN, 5)    // the lanes' sums are added in two stages, and this many threads do the first
+SETTING(STEPS, 6)  // turns whose loads are in flight together
+SETTING(RAGGED_DEPTH, 7)
+SETTING(NORMALISED, 8) SETTING(EPS, 9)
+
+shared vec4 laneSums[THREADS];
+shared float laneSquares[THREADS];
+
+Position at;
+float squares = 0.0;
+
+// Four values of the vector. They are zeros past its end, or unless `real`.
+vec4 vectorAt(int depth, bool real) {
+    int left = param(DEPTH) - depth;
+    Position from = Position(at.far, ivec4(at.near.xyz, RAGGED_DEPTH != 0 && left <= 0 ? 0 : depth));
+    bvec4 used = RAGGED_DEPTH != 0 ? lessThan(ivec4(0, 1, 2, 3), ivec4(real ? left : 0)) : bvec4(real);
+    vec4 x = mix(vec4(0), load1(address1(from), max(left, 1)), used);
+    squares += dot(x, x);
+    return (FORMAT6 & GATE) != 0 ? x * mix(vec4(0), load6(address6(from), max(left, 1)), used) : x;
+}
+
+float floatProducts(int column, int eighth, vec4 low, vec4 high) {
+    int start = address2(Position(ivec4(0), ivec4(0, 0, min(column, nearExtent().w - 1), 8 * eighth)));
+    if ((FORMAT2 & 3) == FLOAT32)
+        return dot(low, uintBitsToFloat(weights[start >> 2])) + dot(high, uintBitsToFloat(weights[(start >> 2) + 1]));
+    uvec4 bits = weights[start >> 3];
+    return dot(low, vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y))) + dot(high, vec4(unpackHalf2x16(bits.z), unpackHalf2x16(bits.w)));
+}
+
+vec4 products(int column, int eighth, vec4 low, vec4 high) {
+    vec4 sums = vec4(0);
+    if (BITS == 0) {
+        [[unroll]] for (int i = 0; i < 4; i++) sums[i] = floatProducts(column + i, eighth, low, high);
+        return sums;
+    }
+    Eight eight = eightAt(column, eighth);
+    [[unroll]] for (int i = 0; i < 4; i++) sums += low[i] * levels(eight, i) + high[i] * levels(eight, 4 + i);
+    return sums * eight.scale;
+}
+
+// The first `takers` lanes each add up the sums of every `takers`-th of the first `givers`.
+void gatherSums(inout vec4 sums, int lane, int givers, int takers) {
+    int own = int(gl_LocalInvocationID.x);
+    if (lane >= takers && lane < givers) {
+        laneSums[own] = sums;
+        if (NORMALISED != 0) laneSquares[own] = squares;
+    }
+    barrier();
+    if (lane >= takers) return;
+    [[unroll]] for (int other = takers; other < givers; other += takers) {
+        sums += laneSums[own + other];
+        if (NORMALISED != 0) squares += laneSquares[own + other];
+    }
+}
+
+void main() {
+    int quad = threadId(), lane = peel(quad, LANES), row = groupId().y;
+    at.near = peel(row, ivec4(nearExtent().xyz, 1));
+    at.far = peel(row, farExtent());
+    int column = at.near.w = min(4 * quad, nearExtent().w - 1 & ~3), count = nearExtent().w - column;
+    Extras extras = fetch(at, count);
+
+    vec4 sums = vec4(0);
+    for (int first = lane; first < eighths(); first += STEPS * LANES) {
+        [[unroll]] for (int turn = 0; turn < STEPS; turn++) {
+            bool real = first + turn * LANES < eighths();
+            int eighth = real ? first + turn * LANES : first;
+            sums += products(column, eighth, vectorAt(8 * eighth, real), vectorAt(8 * eighth + 4, real));
+        }
+    }
+    if (LANES > FAN) gatherSums(sums, lane, LANES, FAN);
+    if (FAN > 1) gatherSums(sums, lane, FAN, 1);
+
+    if (NORMALISED != 0) sums *= inversesqrt(squares / float(param(DEPTH)) + intBitsToFloat(param(EPS)));
+    if (lane == 0 && column == 4 * quad) finish(at, sums, extras, count);
+    reportOverflow();
+}
