@@ -18,22 +18,23 @@ class Writer(ModelWriter):
 
     def head(self, name: str, x: str, activation: int = 0) -> str:
         """A 1x1 convolution with a bias."""
-        weight = self._state[f"{name}.weight"]
-        self._weights += [FP32_TAG, self._floats(name, "weight"), self._floats(name, "bias")]
-        return self._add("Convolution", name, [x], {0: len(weight), 1: 1, 5: 1, 6: weight.size, 9: activation})
+        weight = self.state[f"{name}.weight"]
+        self.keep(weight, FP32_TAG)
+        self.keep(self.state[f"{name}.bias"])
+        return self.layer("Convolution", name, [x], {0: len(weight), 1: 1, 5: 1, 6: weight.size, 9: activation})
 
     def rows(self, name: str, parts: list[str], channels: int) -> str:
         """The channels of all `parts`, as a row for each cell."""
-        joined = self._add("Concat", f"{name}_joined", parts, {0: 0})
-        return self._add(
-            "Permute", name, [self._add("Reshape", f"{name}_flat", [joined], {0: -1, 1: channels})], {0: 1}
+        joined = self.layer("Concat", f"{name}_joined", parts, {0: 0})
+        return self.layer(
+            "Permute", name, [self.layer("Reshape", f"{name}_flat", [joined], {0: -1, 1: channels})], {0: 1}
         )
 
     def pixel_shuffle(self, name: str, x: str, factor: int) -> str:
-        return self._add("PixelShuffle", name, [x], {0: factor})
+        return self.layer("PixelShuffle", name, [x], {0: factor})
 
     def bicubic(self, name: str, x: str, factor: float) -> str:
-        return self._add("Interp", name, [x], {0: BICUBIC, 1: factor, 2: factor})
+        return self.layer("Interp", name, [x], {0: BICUBIC, 1: factor, 2: factor})
 
     def store(self, folder: Path, card: str) -> None:
         folder.mkdir(exist_ok=True)

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from ncnnpy.runtime.backends import DeviceInfo, devices
     from ncnnpy.runtime.plan import Plan
     from ncnnpy.runtime.session import Session
+    from ncnnpy.tasks.language.generation import Generation
+    from ncnnpy.tasks.language.model import LanguageModel
     from ncnnpy.tasks.public import (
         Box,
         Class,
@@ -30,6 +32,8 @@ if TYPE_CHECKING:
         Segmentation,
         Text,
     )
+    from ncnnpy.tasks.speech.transcriber import Transcriber
+    from ncnnpy.tasks.speech.transcript import Phrase, Transcript
 
 __version__ = "0.1.0"
 
@@ -43,10 +47,13 @@ __all__ = [
     "DeviceInfo",
     "Embedding",
     "Error",
+    "Generation",
     "InputError",
+    "LanguageModel",
     "Mask",
     "ModelError",
     "Net",
+    "Phrase",
     "Plan",
     "PrecisionError",
     "Predictor",
@@ -58,6 +65,8 @@ __all__ = [
     "Session",
     "ShapeError",
     "Text",
+    "Transcriber",
+    "Transcript",
     "__version__",
     "devices",
     "load",
@@ -72,6 +81,11 @@ _HOMES = {
     "devices": "runtime.backends",
     "Plan": "runtime.plan",
     "Session": "runtime.session",
+    "Generation": "tasks.language.generation",
+    "LanguageModel": "tasks.language.model",
+    "Transcriber": "tasks.speech.transcriber",
+    "Phrase": "tasks.speech.transcript",
+    "Transcript": "tasks.speech.transcript",
 }
 """The module of each name. The others are in `tasks.public`."""
 

@@ -246,11 +246,12 @@ def test_help_lists_each_option_once_under_a_heading():
     assert "--memory" in flags["Where it runs"]
 
 
-def test_help_ends_with_three_examples_that_parse():
+def test_help_ends_with_five_examples_that_parse():
     lines = [shlex.split(line) for line in help_sections()["Examples"].splitlines() if "#" not in line]
-    assert [words[:2] for words in lines] == [["ncnnpy", "run"]] * 3
+    assert [words[:2] for words in lines] == [["ncnnpy", "run"]] * 5
     for words in lines:
-        assert len(main.commands["run"].make_context("run", words[2:]).params["inputs"]) == 1
+        params = main.commands["run"].make_context("run", words[2:]).params
+        assert len(params["inputs"]) + bool(params["prompt"]) == 1
 
 
 @pytest.mark.parametrize(

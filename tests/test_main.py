@@ -37,7 +37,8 @@ runpy.run_module("ncnnpy", run_name="__main__")
 NEVER = """
     rich yaml tifffile png huggingface_hub safetensors av distributed ncnnpy.zoo ncnnpy.compat ncnnpy.diagnostics
     ncnnpy.commands.bench ncnnpy.jobs.video ncnnpy.jobs.cluster ncnnpy.gpu.kernels.user ncnnpy.vk.reflection
-    ncnnpy.layers.builtin.spectrogram ncnnpy.layers.builtin.recurrent
+    ncnnpy.layers.builtin.spectrogram ncnnpy.layers.builtin.recurrent tokenizers ncnnpy.tasks.language
+    ncnnpy.tasks.speech ncnnpy.tasks.recurrent
 """.split()  # noqa: SIM905
 
 
@@ -58,6 +59,11 @@ def test_the_device_is_opened_once_by_a_thread_that_starts_before_the_slow_impor
     assert not {"click", "numpy", "PIL"} & set(names[: names.index("thread")])
     assert names.count("device") == 1
     assert not set(names) & set(NEVER)
+
+
+def test_one_picture_is_read_without_waiting_for_the_device(tmp_path):
+    names = events(tmp_path, *RUN, "--device", "vulkan")
+    assert names.index("PIL.PngImagePlugin") < names.index("ncnnpy.gpu.backend")
 
 
 def test_a_run_that_falls_back_to_the_cpu_gets_all_the_cores():

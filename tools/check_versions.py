@@ -34,6 +34,8 @@ TESTS = {
     "tests/jobs/test_folders.py::test_the_bar_shows_the_rate_and_leaves_out_what_was_finished": "rich",
     "tests/jobs/test_cluster.py": "distributed",
     "tests/jobs/video": "av",
+    "tests/tasks/language": "tokenizers",
+    "tests/tasks/speech": "av's resampler",
     "tests/zoo": "huggingface_hub, safetensors, platformdirs, pooch",
 }
 """Each with what it is here for."""

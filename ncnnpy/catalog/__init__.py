@@ -23,8 +23,17 @@ def pullable_names() -> list[str]:
     return sorted(card.stem for card in CARDS.glob("*.toml") if pullable_card(card.stem))
 
 
+def cached_folder(name: str) -> Path:
+    return platformdirs.user_cache_path("ncnnpy", appauthor=False) / "models" / name
+
+
 def cached_param(name: str) -> Path:
-    return platformdirs.user_cache_path("ncnnpy", appauthor=False) / "models" / name / f"{name}.param"
+    """A model of several networks has none of this name."""
+    return cached_folder(name) / f"{name}.param"
+
+
+def is_pulled(name: str) -> bool:
+    return any(cached_folder(name).glob("*.param"))
 
 
 def card_for(fingerprint: str) -> Path | None:

@@ -15,8 +15,8 @@ from ncnnpy.commands.common import blas, options, terminal
 from ncnnpy.commands.common.progress import TileBar
 from ncnnpy.commands.common.report import RunReport
 from ncnnpy.errors import InputError
+from ncnnpy.extras import needing
 from ncnnpy.jobs import pipes
-from ncnnpy.jobs.extras import needing
 from ncnnpy.jobs.folder import FileJob, Workforce
 from ncnnpy.jobs.inputs import Item, in_frame_order, is_video
 from ncnnpy.jobs.local import USUAL_THREADS, LocalWorkers, once
@@ -108,6 +108,8 @@ class JobRunner:
             destination = None if output is None else Destination.of(output, suffix, items)
             check_quality(self.spec.quality, destination.suffix if destination else None)
 
+            if len(items) == 1 and not (self.scheduler or (destination and destination.resumes)):
+                items = [items[0].read_ahead()]  # Another thread is still opening the device.
             if not self._predictors:
                 self._load(bar if len(items) == 1 else None)
             job = FileJob(
@@ -133,7 +135,9 @@ class JobRunner:
         """Two typed pictures are one input for a model that makes a picture out of two."""
         self._load(None)
         predictor = self._predictors[0]
-        if len(predictor.net.inputs) == 1 or not (interpolator := predictor.named_pictures.interpolator):
+        if len(predictor.net.inputs) == 1 or predictor.wiring:
+            return items
+        if not (interpolator := predictor.named_pictures.interpolator):
             return items
         files = dict(zip(interpolator.pair.frames, (Path(item.name) for item in items), strict=True))
         return [Item(" ".join(item.name for item in items), blobs=files)]
@@ -156,11 +160,11 @@ class JobRunner:
             raise InputError("a video runs by itself: with no other input, no pipe and no --scheduler")
         with needing("video", "a video"):
             from ncnnpy.jobs.video.job import VideoJob
-            from ncnnpy.jobs.video.request import Request
+            from ncnnpy.jobs.video.request import VideoRequest
 
         items = [Item(inputs[0])] if has_video else self._frames(inputs)
         suffix, how = self.extension and f".{self.extension}", (self.codec, self.crf, self.fps)
-        request = Request(self.spec, items, self.output, suffix, *how, self.overwrite, self.keep_existing)
+        request = VideoRequest(self.spec, items, self.output, suffix, *how, self.overwrite, self.keep_existing)
         if self.keep_existing and self._writes_video and os.path.isfile(self.output or ""):  # noqa: PTH113
             self._report.note(f"kept {self.output}, which was there before")
             return

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from ncnnpy.catalog import cached_param, pullable_names
+from ncnnpy.catalog import is_pulled, pullable_names
 from ncnnpy.commands.common import terminal
 from ncnnpy.errors import InputError
 
@@ -33,7 +33,7 @@ def pull(name: str | None) -> None:
     except InputError as error:
         raise click.BadParameter(str(error), param_hint="NAME") from error
     terminal.say(str(fetch(name, _announce)))
-    terminal.note(f"now try: ncnnpy run {wanted.name} photo.jpg")
+    terminal.note(f"now try: ncnnpy run {wanted.name} {wanted.example}")
 
 
 def _list(entries: list[Entry]) -> None:
@@ -42,7 +42,7 @@ def _list(entries: list[Entry]) -> None:
         (
             x.name,
             _megabytes(sum(part.size for part in x.with_chain())).rjust(7),
-            "yes" * cached_param(x.name).exists(),
+            "yes" * is_pulled(x.name),
             f"{x.license} {marks.get(x.caution, '')}",
             x.description,
         )

@@ -14,7 +14,7 @@ from ncnnpy.settings.settings import Settings, as_flags
 from ncnnpy.tasks.model_runner import ModelRunner
 from ncnnpy.tasks.registry import reader_for
 from ncnnpy.tasks.result import table_of
-from ncnnpy.tasks.task import Call
+from ncnnpy.tasks.task import CallOptions
 from ncnnpy.tasks.task_runner import TaskRunner
 from ncnnpy.tasks.trial.identify import identify
 from ncnnpy.tasks.trial.verdict import Attempt
@@ -78,7 +78,7 @@ def _answer(runner: ModelRunner, attempt: Attempt, picture: Picture) -> str:
     trying = runner.trying(attempt.settings)
     assert trying.settings.given.task
     try:
-        [result] = reader_for(trying.settings.given.task, trying)(trying).run([picture], Call())
+        [result] = reader_for(trying.settings.given.task, trying)(trying).run([picture], CallOptions())
     except Error as error:
         return str(error)
     first, *others = table_of(result)

@@ -17,7 +17,7 @@ from ncnnpy.errors import Error, ModelError
 from ncnnpy.format.locate import find_param
 from ncnnpy.jobs.local import LocalWorkers
 from ncnnpy.jobs.spec import JobSpec
-from ncnnpy.jobs.work import Finish, Order, Outcome
+from ncnnpy.jobs.work import Finish, Outcome, WorkOrder
 from ncnnpy.settings.settings import Settings
 
 # Workers may join later, so the queue is never planned for fewer threads than this.
@@ -44,7 +44,7 @@ class Cluster:
             note(f"waiting for a worker to join {address}")
         self.size = max(sum(threads.values()), LEAST_THREADS)
 
-    def submit(self, order: Order, finish: Finish | None = None) -> _Task:
+    def submit(self, order: WorkOrder, finish: Finish | None = None) -> _Task:
         source = order.source
         source = {blob: x.absolute() for blob, x in source.items()} if isinstance(source, dict) else source.absolute()
         order = dataclasses.replace(order, source=source, target=order.target and order.target.absolute())
@@ -85,7 +85,7 @@ class _Call:
 
     spec: JobSpec
     fingerprint: str
-    order: Order
+    order: WorkOrder
 
     def __call__(self) -> Outcome:
         outcome = _workers(self.spec, self.fingerprint).fulfil(self.order)

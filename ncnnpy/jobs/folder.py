@@ -18,7 +18,7 @@ from ncnnpy.jobs.outputs import LINES, Destination, one_for_each_file, refuse_or
 from ncnnpy.jobs.resume.stamps import Stamps
 from ncnnpy.jobs.search import Search
 from ncnnpy.jobs.spec import JobSpec
-from ncnnpy.jobs.work import Finish, Order, Outcome, Pending, ahead
+from ncnnpy.jobs.work import Finish, Outcome, Pending, WorkOrder, ahead
 from ncnnpy.pictures.formats import FORMATS
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.task_runner import TaskRunner
@@ -40,7 +40,7 @@ class Workforce(Protocol):
 
     size: int
 
-    def submit(self, order: Order, finish: Finish | None = None) -> Pending[Outcome]: ...
+    def submit(self, order: WorkOrder, finish: Finish | None = None) -> Pending[Outcome]: ...
 
     def close(self) -> None: ...
 
@@ -102,7 +102,7 @@ class FileJob:
 
     def _into_lines(self, workforce: Workforce, lines: Lines) -> Outcomes:
         def start(item: Item) -> Pending[Outcome] | None:
-            return None if lines.is_finished(item) else workforce.submit(Order(item.source))
+            return None if lines.is_finished(item) else workforce.submit(WorkOrder(item.source))
 
         for item, outcome in self._in_order(workforce, start):
             if outcome.answer:
@@ -115,7 +115,7 @@ class FileJob:
         if is_there and self.keep_existing:
             return None
         if not (record and target):
-            return workforce.submit(Order(item.source, target, quality=self.spec.quality))
+            return workforce.submit(WorkOrder(item.source, target, quality=self.spec.quality, picture=item.picture))
         stamp = record.stamp(item)
         if is_there and not self.overwrite and record.is_finished(target, item, stamp):
             return None
@@ -131,7 +131,7 @@ class FileJob:
                     self.strangers.append(target)
             return outcome
 
-        return workforce.submit(Order(item.source, target, is_recorded=True, quality=self.spec.quality), publish)
+        return workforce.submit(WorkOrder(item.source, target, is_recorded=True, quality=self.spec.quality), publish)
 
     def _refuse_undrawable(self, path: Path) -> None:
         if not any(item.is_picture or item.blobs for item in self.items):

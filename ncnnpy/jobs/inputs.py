@@ -6,10 +6,13 @@ import glob
 import os
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from ncnnpy.errors import InputError
+from ncnnpy.pictures.picture import Picture
+from ncnnpy.pictures.reading import read_picture
 
 ARRAY_SUFFIXES = (".npy", ".npz")
 VIDEO_SUFFIXES = (
@@ -30,6 +33,8 @@ class Item:
     """How many of the path's last parts an output folder mirrors."""
     blobs: dict[str, Path] | None = None
     """A file for each of the model's inputs, if they were named."""
+    picture: Picture | None = field(default=None, compare=False)
+    """What its file holds, if it is a job's only item and was read ahead."""
 
     @property
     def source(self) -> Path | dict[str, Path]:
@@ -53,6 +58,13 @@ class Item:
     def pictures(self) -> list[str]:
         """The named inputs that get pictures."""
         return [blob for blob, file in (self.blobs or {}).items() if file.suffix.lower() not in ARRAY_SUFFIXES]
+
+    def read_ahead(self) -> Item:
+        """With its picture. A failure is met again in its turn, and reported then. A pipe is left unread."""
+        with suppress(InputError, MemoryError):
+            if self.is_picture and not self.blobs and os.path.isfile(self.name):  # noqa: PTH113 (this never raises)
+                return replace(self, picture=read_picture(Path(self.name)))
+        return self
 
     def mirrored(self, suffix: str) -> str:
         """The name of its output within a folder."""

@@ -15,14 +15,14 @@ from concurrent.futures import Future, ThreadPoolExecutor
 
 from ncnnpy.errors import Error, InputError
 from ncnnpy.files import check_writable, digest_of, withheld, writing
-from ncnnpy.jobs.work import Finish, Order, Outcome
+from ncnnpy.jobs.work import Finish, Outcome, WorkOrder
 from ncnnpy.tasks.result import table_of
 from ncnnpy.tasks.task_runner import TaskRunner
 
 USUAL_THREADS = max(2, min(os.cpu_count() or 1, 16))
 
 
-def fulfil(predictor: TaskRunner, order: Order) -> Outcome:
+def fulfil(predictor: TaskRunner, order: WorkOrder) -> Outcome:
     """Whatever goes wrong with one input, the job goes on."""
     try:
         return _fulfilled(predictor, order)
@@ -34,13 +34,13 @@ def fulfil(predictor: TaskRunner, order: Order) -> Outcome:
         return Outcome({"error": f"{type(error).__name__}: {error}"})
 
 
-def _fulfilled(predictor: TaskRunner, order: Order) -> Outcome:
+def _fulfilled(predictor: TaskRunner, order: WorkOrder) -> Outcome:
     target = order.target
     if target:
         old = check_writable(target)
         if order.is_recorded and old and not stat.S_ISREG(old.st_mode):
             raise InputError(f"cannot write {target}: it is not a regular file")
-    result = predictor.predict_for(order.source, target)
+    result = predictor.predict_for(order.source, target, order.picture)
     answer, rows = result.to_json(), table_of(result)
     if target and order.is_recorded:
         with withheld() as drafts:
@@ -70,11 +70,11 @@ class LocalWorkers:
         finally:
             self._seats.put(predictor)
 
-    def fulfil(self, order: Order) -> Outcome:
+    def fulfil(self, order: WorkOrder) -> Outcome:
         with self.seat() as predictor:
             return fulfil(predictor, order)
 
-    def submit(self, order: Order, finish: Finish | None = None) -> Future[Outcome]:
+    def submit(self, order: WorkOrder, finish: Finish | None = None) -> Future[Outcome]:
         return self.pool.submit(lambda: finish(self.fulfil(order)) if finish else self.fulfil(order))
 
     def close(self) -> None:

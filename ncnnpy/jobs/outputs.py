@@ -44,6 +44,11 @@ class Destination:
             raise InputError(f"{path} holds the result for one input: name a folder to get a file for each")
         return Destination(path, False, own)
 
+    @property
+    def resumes(self) -> bool:
+        """Whether a rerun passes over what is finished."""
+        return self.is_folder or self.suffix == LINES
+
     def file_for(self, item: Item, usual_suffix: str) -> Path:
         return self.path / item.mirrored(self.suffix or usual_suffix) if self.is_folder else self.path
 

@@ -17,13 +17,13 @@ PIPE = "-"
 
 
 @contextlib.contextmanager
-def from_stdin() -> Iterator[Item]:
+def from_stdin(wanted: str = "a picture") -> Iterator[Item]:
     with scratch_folder() as folder:
         path = folder / "stdin"
         with writing(f"stdin to the temporary folder {folder.parent}"), path.open("wb") as file:
             shutil.copyfileobj(sys.stdin.buffer, file)
         if not path.stat().st_size:
-            raise InputError("stdin is empty: pipe a picture into it")
+            raise InputError(f"stdin is empty: pipe {wanted} into it")
         yield Item(str(path))
 
 

@@ -1,4 +1,4 @@
-"""What a job asks of a thread or a worker, and what it gets back. Both are small, and hold no pixels."""
+"""What a job asks of a thread or a worker, and what it gets back. Both are small enough to send."""
 
 from __future__ import annotations
 
@@ -9,18 +9,21 @@ from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from ncnnpy.files import Draft
+from ncnnpy.pictures.picture import Picture
 
 T_co = TypeVar("T_co", covariant=True)
 T = TypeVar("T")
 
 
 @dataclass(frozen=True)
-class Order:
+class WorkOrder:
     source: Path | dict[str, Path]
     target: Path | None = None
     is_recorded: bool = False
     """If so, the file is left as a draft, for the job to publish once it has recorded it."""
     quality: int | None = None
+    picture: Picture | None = None
+    """What `source` holds, if it has been read already. A cluster's orders never have one."""
 
 
 @dataclass(frozen=True)

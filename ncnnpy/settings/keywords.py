@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from typing import TypeAlias, TypedDict
 
 from ncnnpy.arrays import Array
@@ -41,3 +41,4 @@ class SettingKeywords(TypedDict, total=False):
     bits: int | str | None
     keep_fp32: Sequence[str] | None
     then: str | os.PathLike[str] | None
+    state: Mapping[str, str] | Sequence[str] | None

@@ -6,7 +6,7 @@ import dataclasses
 import enum
 import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple, TypeVar
 
@@ -155,6 +155,7 @@ class Settings:
     bits: int | None = None
     keep_fp32: tuple[str, ...] | None = None
     then: str | None = None
+    state: tuple[str, ...] | None = None  # Each is INPUT=OUTPUT.
 
     def over(self, weaker: Settings) -> Settings:
         """These settings, with the open ones taken from `weaker`."""
@@ -251,6 +252,17 @@ def _parse_names(text: str) -> tuple[str, ...]:
     return tuple(text.replace(",", " ").split())
 
 
+def _parse_state(text: str) -> tuple[str, ...]:
+    pairs = _parse_names(re.sub(r"\s*=\s*", "=", text))
+    if not pairs or not all(re.fullmatch("[^=]+=[^=]+", x) for x in pairs) or len(state_pairs(pairs)) < len(pairs):
+        raise InputError(f"{text!r} is not state: write each input once, with the output that fills it: in1=out1")
+    return pairs
+
+
+def state_pairs(state: tuple[str, ...]) -> dict[str, str]:
+    return dict(pair.partition("=")[::2] for pair in state)
+
+
 def parse_bytes(text: str) -> int:
     """Read an amount of memory: `256M`, `1.5 GiB`, or a plain number of bytes. Units are powers of 1024."""
     match = re.fullmatch(r"(\d{1,15}(?:\.\d{1,9})?)\s*(?:([kmg])i?)?b?", text.strip().lower())
@@ -300,11 +312,14 @@ PARSERS: dict[str, Callable[[str], Any]] = {
     "bits": _parse_bits,
     "keep_fp32": _parse_names,
     "then": str,
+    "state": _parse_state,
 }
 
 
 def parse_value(name: str, value: Any) -> Any:
     """Read the setting `name` from a value of Python, TOML or YAML: a sequence is as its items with commas."""
+    if name == "state" and isinstance(value, Mapping):
+        value = [f"{blob}={source}" for blob, source in value.items()]
     return PARSERS[name](",".join(map(str, value)) if isinstance(value, list | tuple | np.ndarray) else str(value))
 
 

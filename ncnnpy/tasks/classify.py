@@ -16,7 +16,7 @@ from ncnnpy.tasks.embed import ends_as_embedding, vector_length
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import probabilities
-from ncnnpy.tasks.task import PASS, Call, Family, Task
+from ncnnpy.tasks.task import PASS, CallOptions, Family, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -78,7 +78,7 @@ class Classify(Task):
         known = {samples.portrait(): samples.PORTRAIT_CLASSES, samples.espresso(): samples.ESPRESSO_CLASSES}
         are_right, shares = True, []
         for picture, classes in known.items():
-            scores = self.first(self.run([picture], Call())[0].outputs).ravel()
+            scores = self.first(self.run([picture], CallOptions())[0].outputs).ravel()
             chances = probabilities(scores)[self._background :]
             are_right &= chances.argmax() in classes
             shares.append(chances[list(classes)].sum())
@@ -96,7 +96,7 @@ class Classify(Task):
             return ("background", *self.settings.names(IMAGENET, usual="imagenet"))
         return self.settings.names(count, usual="imagenet")
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Classification:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Classification:
         if not vector_length(layout := self.runner.layout_of(outputs)):
             raise self.unreadable(layout)
         scores = self.first(outputs).ravel()

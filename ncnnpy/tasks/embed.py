@@ -15,7 +15,7 @@ from ncnnpy.settings import recipes
 from ncnnpy.settings.settings import Size, TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Family, Task
+from ncnnpy.tasks.task import CallOptions, Family, Task
 
 SHOWN = 6
 USUAL_LENGTHS = (64, 128, 192, 256, 384, 512, 576, 768, 960, 1024, 1280, 2048)
@@ -76,14 +76,14 @@ class EmbedVector(Task):
 
         face = aligned(np.multiply(samples.FACE_POINTS, samples.portrait().size)).cut(samples.portrait()).colour
         shown = [face, with_channels(face, 1)[:, ::-1], face[::-1], samples.espresso().colour]
-        results = self.run([Picture(np.ascontiguousarray(pixels)) for pixels in shown], Call())
+        results = self.run([Picture(np.ascontiguousarray(pixels)) for pixels in shown], CallOptions())
         vectors = np.array([self.first(result.outputs).ravel() for result in results], float)
         if not vectors.std(axis=1).all() or np.abs(vectors[0] - vectors[0].mean()).max() > PEAK * vectors[0].std():
             return 0.0
         same, *others = np.corrcoef(vectors)[0, 1:]
         return float(np.clip(same - max(*others, 0), 0, 1))
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Embedding:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Embedding:
         vector = self.first(outputs).squeeze()
         if vector.ndim != 1:
             raise self.unreadable(self.runner.layout_of(outputs))

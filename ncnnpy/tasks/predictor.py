@@ -14,6 +14,7 @@ from ncnnpy.runtime.streaming import in_flight
 from ncnnpy.settings.keywords import SettingKeywords
 from ncnnpy.tasks.inputs import Single, Source, one_picture, snapshot
 from ncnnpy.tasks.result import Result
+from ncnnpy.tasks.task import ClipState
 from ncnnpy.tasks.task_runner import TaskRunner, call_of
 
 if TYPE_CHECKING:
@@ -94,12 +95,17 @@ class Predictor(Generic[Answer]):
         return self._tasks.predict(source, call_of(conf, classes))
 
     def map(self, sources: Iterable[Source], *, conf: float | None = None, classes: Classes = None) -> Iterator[Answer]:
-        """One result for each picture, lazily and in order, with several in flight. Arrays are copied as they come."""
+        """One result for each picture, lazily and in order, with several in flight. Arrays are copied as they come.
+
+        A model with `state` takes them as the frames of one video.
+        """
         self._check_open()
         if isinstance(sources, str | bytes | Mapping) or not isinstance(sources, Iterable):
             raise InputError(f"map takes a list or an iterator of pictures, not one {type(sources).__name__}")
-        call = call_of(conf, classes)
-        results = in_flight(lambda source: self._tasks.predict(source, call), map(snapshot, sources), _MAP_THREADS)
+        call, threads = call_of(conf, classes), _MAP_THREADS
+        if self._tasks.wiring:
+            call, threads = call._replace(clip=ClipState()), 1
+        results = in_flight(lambda source: self._tasks.predict(source, call), map(snapshot, sources), threads)
         return cast("Iterator[Answer]", results)
 
     def between(self, first: Single, second: Single, time: float = 0.5) -> Rendering:

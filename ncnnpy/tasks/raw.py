@@ -10,7 +10,7 @@ from ncnnpy.pictures.fitting import Framing
 from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.model_runner import Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import CallOptions, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -35,5 +35,5 @@ class RawOutputs(Result):
 class Raw(Task):
     name = TaskName.RAW
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> RawOutputs:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> RawOutputs:
         return RawOutputs(self.name.value, outputs, framing.picture if framing else None)

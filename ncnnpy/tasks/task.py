@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from typing import Any, ClassVar, NamedTuple
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -19,11 +19,22 @@ from ncnnpy.settings.settings import Fit, Settings, Size, TaskName
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 
+if TYPE_CHECKING:
+    from ncnnpy.runtime.session import Session
+
 PASS = 0.5
 """The least score in a trial that confirms a model's settings."""
 
 
-class Call(NamedTuple):
+class ClipState:
+    """What a recurrent model remembers of the frames so far."""
+
+    session: Session | None = None
+    size: Size | None = None
+    """Of those frames."""
+
+
+class CallOptions(NamedTuple):
     """What one call asks for, beyond the settings."""
 
     conf: float | None = None
@@ -33,6 +44,8 @@ class Call(NamedTuple):
     """Whether the model's own arrays are wanted. If so, even a picture's come back; if not, a task may leave them."""
     is_crop: bool = False
     """Whether a chain or a trial has cut out each picture around its subject."""
+    clip: ClipState | None = None
+    """The video that the pictures are the next frames of."""
 
     def indices(self, names: Sequence[str]) -> list[int]:
         """Of `classes`, given the name of each class."""
@@ -114,11 +127,11 @@ class Task:
         """A picture with the size, the depth and the transparency that the result's will have. It takes no run."""
         return picture
 
-    def request(self, size: Size, call: Call) -> tuple[Mapping[str, Any], Sequence[Output]]:
+    def request(self, size: Size, call: CallOptions) -> tuple[Mapping[str, Any], Sequence[Output]]:
         """What to feed besides the picture, and what to ask for."""
         return {}, self.runner.outputs
 
-    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+    def run(self, pictures: Sequence[Picture], call: CallOptions) -> list[Result]:
         """Pictures that the model sees at one size run as a batch."""
         framings = [self.framing(picture) for picture in pictures]
         results: dict[Framing, Result] = {}
@@ -136,7 +149,7 @@ class Task:
             lap("decode")
         return [results[framing] for framing in framings]
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Result:
         """The result. `framing` is how the model saw the picture, and None if it was fed arrays."""
         raise NotImplementedError
 

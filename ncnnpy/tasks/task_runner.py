@@ -32,9 +32,10 @@ from ncnnpy.tasks.knowledge import Knowledge
 from ncnnpy.tasks.model_runner import ModelRunner, Outputs, Progress
 from ncnnpy.tasks.registry import reader_for, readers_that_suit
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import CallOptions, Task
 
 if TYPE_CHECKING:
+    from ncnnpy.tasks.recurrent.wiring import Wiring
     from ncnnpy.tasks.several.interpolation import Interpolator
     from ncnnpy.tasks.several.named import NamedPictures
 
@@ -86,25 +87,28 @@ class TaskRunner:
             where: dict[str, Any] = {"device": device, "precision": precision, "memory": memory, "arrays": arrays}
             self.chain += TaskRunner(param, note=lambda message: note(f"{param}: {message}"), **where).chain
 
-    def predict_for(self, source: Source, target: Path | None) -> Result:
-        """For a result that goes to the file `target`, if to any. What that cannot hold is refused before the work."""
-        taken, suffix = take(source, self.runner), target.suffix.lower() if target else ""
+    def predict_for(self, source: Source, target: Path | None, picture: Picture | None = None) -> Result:
+        """For a result that goes to the file `target`, if to any. What that cannot hold is refused before the work.
+
+        `picture` is what `source` holds, if it has been read already.
+        """
+        taken, suffix = take(picture or source, self.runner), target.suffix.lower() if target else ""
         if suffix in FORMATS and isinstance(taken, Picture):
             self.check_alpha(FORMATS[suffix].alpha, str(target))
             with self._first:
                 check_fits(self.picture_task().blank(taken), FORMATS[suffix], str(target))
-        return self._in_turn([taken], [source], Call(outputs=suffix == ".npz"))[0]
+        return self._in_turn([taken], [source], CallOptions(outputs=suffix == ".npz"))[0]
 
-    def predict(self, source: Source | Picture, call: Call | None = None) -> Result:
-        return self.predict_all([source], call or Call())[0]
+    def predict(self, source: Source | Picture, call: CallOptions | None = None) -> Result:
+        return self.predict_all([source], call or CallOptions())[0]
 
-    def predict_all(self, sources: Sequence[Source | Picture], call: Call) -> list[Result]:
+    def predict_all(self, sources: Sequence[Source | Picture], call: CallOptions) -> list[Result]:
         """Inputs of one size run as a batch."""
         taken = [take(source, self.runner) for source in sources]
         lap("read")
         return self._in_turn(taken, sources, call)
 
-    def _in_turn(self, taken: Sequence[Picture | Feed], sources: Sequence[object], call: Call) -> list[Result]:
+    def _in_turn(self, taken: Sequence[Picture | Feed], sources: Sequence[object], call: CallOptions) -> list[Result]:
         if not self._is_settled:
             # The first input settles the guesses and makes the plan, so it goes alone.
             with self._first:
@@ -116,12 +120,30 @@ class TaskRunner:
 
     def picture_task(self) -> Task:
         """The task that a picture gets. It does not depend on the picture."""
+        if self.wiring:
+            return self._recurrent
         self.knowledge.verdict(self.runner)
         name = self.settings.given.task
         assert name
         if name is not TaskName.IMAGE and not self._is_settled:
             refuse_unused(self.settings.stated, FOR_PICTURES, f"--task image, and this model's task is {name.value}")
         return self._chained if self.chain[1:] else self._named(name)
+
+    @cached_property
+    def wiring(self) -> Wiring | None:
+        """How the model carries state from frame to frame, if it does."""
+        if len(self.net.inputs) == 1 and not self.settings.given.state:
+            return None
+        from ncnnpy.tasks.recurrent.wiring import find_wiring
+
+        return find_wiring(self.runner.engine.model, self.settings.given.state)
+
+    @cached_property
+    def _recurrent(self) -> Task:
+        from ncnnpy.tasks.recurrent.recurrent import Recurrent
+
+        assert self.wiring
+        return Recurrent(self.runner, self.wiring, self._named)
 
     @cached_property
     def _chained(self) -> Task:
@@ -168,7 +190,7 @@ class TaskRunner:
         write_card(self.settings.settled, file)
         return file
 
-    def _answers(self, taken: Sequence[Picture | Feed], sources: Sequence[object], call: Call) -> list[Result]:
+    def _answers(self, taken: Sequence[Picture | Feed], sources: Sequence[object], call: CallOptions) -> list[Result]:
         pictures = [(x, source) for x, source in zip(taken, sources, strict=True) if isinstance(x, Picture)]
         feeds = [x for x in taken if not isinstance(x, Picture)]
         try:
@@ -178,9 +200,9 @@ class TaskRunner:
         finally:
             self.settings.state()
 
-    def _of_pictures(self, pictures: Sequence[tuple[Picture, object]], call: Call) -> list[Result]:
+    def _of_pictures(self, pictures: Sequence[tuple[Picture, object]], call: CallOptions) -> list[Result]:
         task = self.picture_task()
-        if call.outputs and task.name is TaskName.IMAGE:
+        if call.outputs and task.name is TaskName.IMAGE and not self.wiring:
             task = self._named(TaskName.RAW)
         for picture, source in pictures:
             if task.name is not TaskName.IMAGE and picture.is_transparent:
@@ -193,14 +215,14 @@ class TaskRunner:
             result.doubts[:0] = self.settings.doubts
         return results
 
-    def _of_feeds(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
+    def _of_feeds(self, feeds: Sequence[Feed], call: CallOptions) -> list[Result]:
         if self.chain[1:]:
             raise InputError("--then needs one picture as its input, to cut the boxes out of")
         if any(isinstance(x, Framing) for feed in feeds for x in feed.values()):
             return self.named_pictures.results(feeds, call, self._decoded)
         return self._decoded(feeds, call)
 
-    def _decoded(self, feeds: Sequence[Feed], call: Call) -> list[Result]:
+    def _decoded(self, feeds: Sequence[Feed], call: CallOptions) -> list[Result]:
         runner = self.runner
         ready = [
             {blob: runner.shown(x, blob) if isinstance(x, Framing) else x for blob, x in feed.items()} for feed in feeds
@@ -220,17 +242,17 @@ class TaskRunner:
         return self._tasks.get(name) or self._tasks.setdefault(name, reader_for(name, self.runner)(self.runner))
 
 
-def call_of(conf: float | None, classes: Iterable[int | str] | int | str | None) -> Call:
+def call_of(conf: float | None, classes: Iterable[int | str] | int | str | None) -> CallOptions:
     """The arguments of one call, checked."""
     if classes is None:
-        return Call(_setting("conf", conf))
+        return CallOptions(_setting("conf", conf))
     listed = [classes] if isinstance(classes, str) or not isinstance(classes, Iterable) else list(classes)
     if not all(isinstance(entry, str | Integral) for entry in listed):
         raise InputError(f"classes are given by index or by name, not as {classes!r}")
-    return Call(_setting("conf", conf), frozenset(listed))
+    return CallOptions(_setting("conf", conf), frozenset(listed))
 
 
-def _able(task: Task, call: Call) -> Task:
+def _able(task: Task, call: CallOptions) -> Task:
     if call.classes is not None and not task.has_classes:
         raise InputError(f"the task {task.name.value} has no classes to choose from")
     return task

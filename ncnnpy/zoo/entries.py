@@ -31,6 +31,8 @@ class Entry:
     size: int
     """In bytes, without the second model of a chain."""
     then: str | None
+    example: str
+    """What follows its name in a first `ncnnpy run`."""
 
     @property
     def caution(self) -> str:
@@ -63,4 +65,5 @@ def entry(name: str) -> Entry:
         table.get("converter", ""),
         table.get("size") or sum(file.size for file in files.values()),
         read_card(card).then,
+        table.get("example", "photo.jpg"),
     )

@@ -6,11 +6,12 @@ from collections.abc import Callable
 from pathlib import Path
 
 from ncnnpy.catalog import cached_param
+from ncnnpy.format.locate import pulled_path
 from ncnnpy.zoo.entries import Entry, entry
 
 
 def pull(name: str, announce: Callable[[Entry], None] = lambda _: None) -> Path:
-    """The path of its .param. The second model of a chain comes first, so that no model is left without it."""
+    """Where it then lies. The second model of a chain comes first, so that no model is left without it."""
     wanted = entry(name)
     for source in wanted.with_chain():
         announce(source)
@@ -18,9 +19,9 @@ def pull(name: str, announce: Callable[[Entry], None] = lambda _: None) -> Path:
         if source.converter:
             from ncnnpy.zoo.hub import convert
 
-            convert(source, cached_param(source.name))
+            convert(source)
         else:
             from ncnnpy.zoo.github import fetch
 
             fetch(source, cached_param(source.name))
-    return cached_param(wanted.name)
+    return pulled_path(wanted.name)

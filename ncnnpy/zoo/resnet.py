@@ -2,7 +2,30 @@
 
 from __future__ import annotations
 
+from typing import Any
+
+import tomli_w
+
+from ncnnpy.settings import card
+from ncnnpy.zoo.entries import Entry
+from ncnnpy.zoo.repository import Repository
 from ncnnpy.zoo.writer import ModelWriter, StateDict
+
+# timm's repositories do not name ImageNet's classes. This one does (Apache-2.0).
+LABELS_REPOSITORY = "microsoft/resnet-50"
+LABELS_FILE = "labels.txt"
+
+
+def resnet18_files(source: Entry, repository: Repository) -> dict[str, bytes]:
+    config = repository.json("config.json")["pretrained_cfg"]
+    names = Repository(LABELS_REPOSITORY).json("config.json")["id2label"]
+    model = resnet18(repository.weights())
+    return {
+        f"{source.name}.bin": model.bin(),
+        f"{source.name}.param": model.param(),
+        f"{source.name}.card.toml": _card(source, config),
+        LABELS_FILE: "".join(f"{names[str(index)]}\n" for index in range(len(names))).encode(),
+    }
 
 
 def resnet18(state: StateDict) -> ModelWriter:
@@ -27,3 +50,23 @@ def _basic_block(model: ModelWriter, name: str, x: str, stride: int) -> str:
         shortcut = model.convolution(f"{name}.downsample.0", shortcut, stride)
         shortcut = model.batch_norm(f"{name}.downsample.1", shortcut)
     return model.relu(f"{name}.relu2", model.add(f"{name}.add", x, shortcut))
+
+
+def _card(source: Entry, config: dict[str, Any]) -> bytes:
+    """timm gives the mean and the deviation for pixels from 0 to 1, and a card for pixels from 0 to 255."""
+    _, height, width = config["input_size"]
+    content = {
+        "version": card.VERSION,
+        "task": "classify",
+        "size": f"{width}x{height}",
+        "fit": "crop",
+        "pixel": "rgb",
+        "mean": [round(255 * mean, 6) for mean in config["mean"]],
+        "norm": [1 / (255 * deviation) for deviation in config["std"]],
+        "labels": LABELS_FILE,
+        "about": {
+            "source": f"{source.repository} on Hugging Face, with the class names of {LABELS_REPOSITORY}",
+            "license": source.license,
+        },
+    }
+    return tomli_w.dumps(content).encode()

@@ -10,7 +10,7 @@ import pytest
 from ncnnpy.files import atomic_write, digest_of, sweep
 from ncnnpy.jobs import local
 from ncnnpy.jobs.resume import record
-from ncnnpy.jobs.work import Order, ahead
+from ncnnpy.jobs.work import WorkOrder, ahead
 from ncnnpy.tasks.task_runner import TaskRunner
 from tests.jobs import running
 from tests.jobs.running import DIGITS, UPSCALER, editions, names, parsed, pictures, pixels, run
@@ -128,7 +128,7 @@ def test_a_torn_record_is_read_and_a_newer_one_refused():
 
 def test_an_order_that_comes_twice_leaves_the_publishing_to_the_job():
     pictures("a.png")
-    predictor, order = TaskRunner(UPSCALER, device="cpu", note=print), Order(Path("a.png"), Path("out/a.png"), True)
+    predictor, order = TaskRunner(UPSCALER, device="cpu", note=print), WorkOrder(Path("a.png"), Path("out/a.png"), True)
     first, second = local.fulfil(predictor, order), local.fulfil(predictor, order)
     assert not Path("out/a.png").exists()
     second.draft.publish()

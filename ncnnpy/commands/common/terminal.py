@@ -23,6 +23,14 @@ def say(line: str) -> None:
         click.echo(_printable(line, sys.stdout.encoding))
 
 
+def stream(text: str) -> None:
+    """A piece of running text, which keeps its line breaks and tabs."""
+    parts = re.split(r"(\r?\n|\t)", text)
+    parts[::2] = [_printable(part, sys.stdout.encoding) for part in parts[::2]]
+    with writing("to stdout"):
+        click.echo("".join(parts), nl=False)
+
+
 def note(message: str) -> None:
     with contextlib.suppress(OSError):  # A job is not given up for want of room for its log.
         click.echo(_printable(message, sys.stderr.encoding), err=True)

@@ -13,8 +13,9 @@ from typing import NamedTuple, cast
 import av
 import numpy as np
 
+from ncnnpy import ffmpeg
 from ncnnpy.arrays import Array
-from ncnnpy.jobs.video import colours, ffmpeg
+from ncnnpy.jobs.video import colours
 from ncnnpy.jobs.video.colours import Tags
 from ncnnpy.jobs.video.display import Display
 from ncnnpy.jobs.video.source import Frame

@@ -25,6 +25,7 @@ from ncnnpy.jobs.video.stages import in_thread
 from ncnnpy.jobs.video.targets import IntoVideo, Target
 from ncnnpy.jobs.work import Outcome, ahead
 from ncnnpy.tasks.result import Result, table_of
+from ncnnpy.tasks.task import ClipState
 from ncnnpy.tasks.task_runner import TaskRunner
 
 DECODED_AHEAD = 8
@@ -42,6 +43,7 @@ _HOSTS = ("cpu", "software")
 
 Outcomes = Generator[tuple[dict[str, Any], Outcome], None, None]
 _Done = tuple[Outcome, "av.VideoFrame | None"]
+_Started = tuple[list[Frame], "Future[dict[int, _Done]] | None"]
 
 
 @dataclass
@@ -66,7 +68,9 @@ class VideoJob:
         workers = LocalWorkers(self.predictors, self.threads or threads)
         frames = in_thread(self.source.frames(), DECODED_AHEAD, "ncnnpy-decode")
         with target.opened(), contextlib.closing(frames), contextlib.closing(workers):
-            for group, work in ahead(self._started(frames, batch, workers), RUNS_AHEAD * workers.size):
+            is_recurrent = self.predictors[0].wiring is not None
+            started = self._in_order(frames, workers) if is_recurrent else self._started(frames, batch, workers)
+            for group, work in ahead(started, RUNS_AHEAD * workers.size):
                 done = work.result() if work else {}
                 for frame in group:
                     time = frame.time * tick.numerator / tick.denominator
@@ -87,21 +91,31 @@ class VideoJob:
                 return 1, TRANSCODING_THREADS
         return 1, USUAL_THREADS
 
-    def _started(
-        self, frames: Iterator[Frame], batch: int, workers: LocalWorkers
-    ) -> Iterator[tuple[list[Frame], Future[dict[int, _Done]] | None]]:
+    def _started(self, frames: Iterator[Frame], batch: int, workers: LocalWorkers) -> Iterator[_Started]:
         while group := list(itertools.islice(frames, batch)):
             wanted = [frame for frame in group if not self.target.is_finished(frame)]
             yield group, workers.pool.submit(self._work, workers, wanted) if wanted else None
 
+    def _in_order(self, frames: Iterator[Frame], workers: LocalWorkers) -> Iterator[_Started]:
+        """A model with state sees every frame, even one that an earlier run has finished. The workers only store."""
+        call = self.target.call._replace(clip=ClipState())
+        for frame in frames:
+            try:
+                result = self.predictors[0].predict(conversion.shown(frame, self.target.takes_planes), call)
+            except Error as error:  # All later frames would lack this one.
+                raise Error(f"{frame.item.name}, frame {frame.number}: {error}") from error
+            is_finished = self.target.is_finished(frame)
+            yield [frame], None if is_finished else workers.pool.submit(self._prepared, [frame], [result])
+
+    def _prepared(self, frames: Sequence[Frame], results: Sequence[Result]) -> dict[int, _Done]:
+        return {
+            frame.number: (Outcome(result.to_json(), table_of(result)), self.target.prepare(frame, result))
+            for frame, result in zip(frames, results, strict=True)
+        }
+
     def _work(self, workers: LocalWorkers, frames: Sequence[Frame]) -> dict[int, _Done]:
-        target = self.target
         try:
-            results = self._results(workers, frames)
-            return {
-                frame.number: (Outcome(result.to_json(), table_of(result)), target.prepare(frame, result))
-                for frame, result in zip(frames, results, strict=True)
-            }
+            return self._prepared(frames, self._results(workers, frames))
         except Error as error:
             if len(frames) == 1:
                 return {frames[0].number: (Outcome({"error": str(error)}), None)}

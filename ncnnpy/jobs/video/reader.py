@@ -14,9 +14,9 @@ import av
 from av.container import InputContainer
 from av.stream import Disposition
 
+from ncnnpy import ffmpeg
 from ncnnpy.errors import InputError
 from ncnnpy.jobs.inputs import Item
-from ncnnpy.jobs.video import ffmpeg
 from ncnnpy.jobs.video.decoder import Decoder
 from ncnnpy.jobs.video.display import Display
 from ncnnpy.jobs.video.source import Frame

@@ -34,7 +34,7 @@ from ncnnpy.tasks.task_runner import TaskRunner
 
 
 @dataclass
-class Request:
+class VideoRequest:
     spec: JobSpec
     items: Sequence[Item]
     """One video, or pictures."""
@@ -79,7 +79,7 @@ class Request:
 
     def paced(self, source: Source, predictors: Sequence[TaskRunner]) -> Source:
         """`source` at the rate of the result, which is another only if the model interpolates."""
-        if len(predictors[0].net.inputs) == 1:
+        if len(predictors[0].net.inputs) == 1 or predictors[0].wiring:
             if self._has_times and self.fps:
                 raise InputError(
                     "--fps is for pictures that become a video, and for models that interpolate frames: "

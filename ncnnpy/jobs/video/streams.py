@@ -13,8 +13,8 @@ import av
 from av.container import OutputContainer
 from av.stream import Discard, Disposition, Stream
 
+from ncnnpy import ffmpeg
 from ncnnpy.errors import InputError
-from ncnnpy.jobs.video import ffmpeg
 from ncnnpy.jobs.video.reader import Reader
 
 _ROLES = {"default", "forced", "comment", "dub", "hearing_impaired", "captions", "visual_impaired", "descriptions"}

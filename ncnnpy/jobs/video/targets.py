@@ -12,11 +12,12 @@ from typing import Any
 
 import av
 
+from ncnnpy import ffmpeg
 from ncnnpy.files import atomic_write, digest_of, sweep, withheld, writing
 from ncnnpy.jobs.inputs import Item
 from ncnnpy.jobs.resume.lines import Lines
 from ncnnpy.jobs.resume.record import Record
-from ncnnpy.jobs.video import conversion, ffmpeg
+from ncnnpy.jobs.video import conversion
 from ncnnpy.jobs.video.colours import Tags
 from ncnnpy.jobs.video.conversion import Look
 from ncnnpy.jobs.video.encoders import Encoding
@@ -25,7 +26,7 @@ from ncnnpy.jobs.video.writer import Writer
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.settings.settings import Size
 from ncnnpy.tasks.result import Result, picture_of
-from ncnnpy.tasks.task import Call
+from ncnnpy.tasks.task import CallOptions
 
 
 class Target:
@@ -34,7 +35,7 @@ class Target:
     takes_planes = True
     """Whether the pictures may be YUV. Marks on those have the coarse colours of video."""
     needs_every_frame = False
-    call = Call(outputs=False)
+    call = CallOptions(outputs=False)
     strangers: Sequence[Path] = ()
     """The files that were replaced though no job had written them."""
 
@@ -87,7 +88,7 @@ class IntoFolder(Target):
     def __post_init__(self) -> None:
         self._stamp = self.record.stamp(self.item)
         self._count = 0
-        self.call = Call(outputs=self.suffix == ".npz")
+        self.call = CallOptions(outputs=self.suffix == ".npz")
         self.strangers: list[Path] = []
 
     def file(self, number: int) -> Path:

@@ -11,8 +11,8 @@ from typing import Any, BinaryIO
 
 import av
 
+from ncnnpy import ffmpeg
 from ncnnpy.errors import InputError
-from ncnnpy.jobs.video import ffmpeg
 from ncnnpy.jobs.video.colours import UNSPECIFIED
 from ncnnpy.jobs.video.conversion import Look
 from ncnnpy.jobs.video.display import Display

@@ -18,7 +18,7 @@ from ncnnpy.tasks.chain.answer import ChainedDetections
 from ncnnpy.tasks.chain.crops import brought_back, window_for
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Task
+from ncnnpy.tasks.task import CallOptions, Task
 from ncnnpy.tasks.text.line import ReadText, Text
 from ncnnpy.tasks.text.order import page_text
 
@@ -46,7 +46,7 @@ class Chain(Task):
     def framing(self, picture: Picture) -> Framing:
         return self._first.framing(picture)
 
-    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+    def run(self, pictures: Sequence[Picture], call: CallOptions) -> list[Result]:
         try:
             return [self._continued(*pair) for pair in zip(self._first.run(pictures, call), pictures, strict=True)]
         finally:
@@ -81,7 +81,7 @@ class Chain(Task):
         for group in alike.values():
             for start in range(0, len(group), LARGEST_BATCH):
                 indices, crops = zip(*group[start : start + LARGEST_BATCH], strict=True)
-                answers.update(zip(indices, second.run(self._filled(crops), Call(is_crop=True)), strict=False))
+                answers.update(zip(indices, second.run(self._filled(crops), CallOptions(is_crop=True)), strict=False))
         return [answers[index] for index in range(len(windows))]
 
     def _filled(self, crops: Sequence[Picture]) -> Sequence[Picture]:

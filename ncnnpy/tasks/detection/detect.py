@@ -24,7 +24,7 @@ from ncnnpy.tasks.detection.heads.head import Candidates, Head
 from ncnnpy.tasks.detection.heads.screen import THRESHOLD
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs, ends_in_boxes
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, Family, Task
+from ncnnpy.tasks.task import CallOptions, Family, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -122,17 +122,17 @@ class Detect(Task):
             self._heads.setdefault(size, find_head(self.runner.layout(size)))
         return self._heads[size]
 
-    def request(self, size: Size, call: Call) -> tuple[Mapping[str, Any], Sequence[Output]]:
+    def request(self, size: Size, call: CallOptions) -> tuple[Mapping[str, Any], Sequence[Output]]:
         head = self.head(size)
         if head is None or head.screen is None:
             return super().request(size, call)
         raw = self.runner.outputs if call.outputs is not False else [head.prototypes] if head.prototypes else []
         return {THRESHOLD: np.array([self.threshold(head.habits.conf, call)], np.float32)}, [*raw, head.screen]
 
-    def threshold(self, usual: float, call: Call) -> float:
+    def threshold(self, usual: float, call: CallOptions) -> float:
         return self.settings.settle("conf", usual) if call.conf is None else call.conf
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Result:
         framing = self.seen(framing)
         raw = {blob: array for blob, array in outputs.items() if isinstance(blob, str)}
         layout = partial(self.runner.layout_of, raw, framing.size)
@@ -186,7 +186,7 @@ class Detect(Task):
             raise self.unreadable(layout())
         return head
 
-    def _best(self, head: Head, found: Candidates, call: Call) -> Candidates:
+    def _best(self, head: Head, found: Candidates, call: CallOptions) -> Candidates:
         wanted = found.scores > self.threshold(head.habits.conf, call)
         if call.classes is not None:
             numbers = [entry for entry in call.classes if not isinstance(entry, str)]

@@ -22,7 +22,7 @@ from ncnnpy.tasks.detection.heads import find_head
 from ncnnpy.tasks.detection.heads.head import Candidates
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
-from ncnnpy.tasks.task import Call, not_finite
+from ncnnpy.tasks.task import CallOptions, not_finite
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -88,7 +88,7 @@ class Segment(Detect):
     def usual_fit(self, size: Size) -> Fit:
         return super().usual_fit(size) if self.head(size) else Fit.STRETCH
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Result:
         framing = self.seen(framing)
         if self.head(framing.size) or find_head(layout := self.runner.layout_of(outputs, framing.size)):
             return super().decode(outputs, framing, call)

@@ -14,7 +14,7 @@ from ncnnpy.tasks.detection.detect import Detect, Detections
 from ncnnpy.tasks.detection.heads.head import Head
 from ncnnpy.tasks.detection.scene import Finding, judge, scene
 from ncnnpy.tasks.model_runner import ModelRunner
-from ncnnpy.tasks.task import PASS, Call, Family
+from ncnnpy.tasks.task import PASS, CallOptions, Family
 
 LEAST_SIDE = 96
 """A detector that declares a smaller input, and takes others, declares a size that it is not used at."""
@@ -70,9 +70,9 @@ def _rivals(task: Detect, size: Size) -> Iterator[tuple[Detect, Head]]:
             yield type(task)(task.runner.trying(Settings(head=head.name, anchors=anchors))), head
 
 
-def _call(head: Head) -> Call:
+def _call(head: Head) -> CallOptions:
     """The user's own threshold must not change what a model is taken for."""
-    return Call(head.habits.conf, outputs=False)
+    return CallOptions(head.habits.conf, outputs=False)
 
 
 def _labels(task: Detect, head: Head, finding: Finding) -> Labels | None:

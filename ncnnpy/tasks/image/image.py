@@ -20,7 +20,7 @@ from ncnnpy.tasks.image.tiled import TiledPainter
 from ncnnpy.tasks.image.washout import EMPTY_MAP, is_flat, washout
 from ncnnpy.tasks.model_runner import ModelRunner, OutputLayout, Outputs
 from ncnnpy.tasks.result import Result, picture_of
-from ncnnpy.tasks.task import Call, Family, Task
+from ncnnpy.tasks.task import CallOptions, Family, Task
 
 
 class Paint(Task):
@@ -63,7 +63,7 @@ class Paint(Task):
         """What one plain run of the model makes of (h, w, c) pixels."""
         if self._painter:
             return self._painter.render(colour)
-        return eight_bits(picture_of(super().run([Picture(colour)], Call())[0]).colour)
+        return eight_bits(picture_of(super().run([Picture(colour)], CallOptions())[0]).colour)
 
     def blank(self, picture: Picture) -> Picture:
         output, given = self._output, self.settings.given
@@ -80,7 +80,7 @@ class Paint(Task):
             made, stored=np.broadcast_to(made.colour, (height, width, made.colour.shape[2])), alpha=alpha
         )
 
-    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+    def run(self, pictures: Sequence[Picture], call: CallOptions) -> list[Result]:
         self._output.check_settings()
         painter = self._painter
         results = [self._rendering(painter.paint(x), {}) for x in pictures] if painter else super().run(pictures, call)
@@ -95,7 +95,7 @@ class Paint(Task):
             self.settings.conclude("size", self._output.built_size)
         return super().size(picture)
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Result:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Result:
         """The output of one run at the model's size, brought back to the picture's."""
         framing, output, given = self.seen(framing), self._output, self.settings.given
         shares = output.range.shares(self._values(outputs))[:: -1 if output.is_bgr else 1]

@@ -12,7 +12,7 @@ from ncnnpy.settings import recipes
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.points.points import BODY_POINTS, FACE_POINTS, HAND_POINTS, Points
-from ncnnpy.tasks.task import Call, Family, finite
+from ncnnpy.tasks.task import CallOptions, Family, finite
 
 BINS_A_PIXEL = (1, 2, 3)
 LEAST_LOGIT_SPAN = 4
@@ -34,7 +34,7 @@ class AxisScores(Points):
         likely = recipes.likeliest(recipes.RGB_IMAGENET, recipes.RGB_UNIT)
         return Family("a SimCC model of points", likely, enough=0.75, has_guesses=True)
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Detections:
         framing = self.seen(framing)
         if not (axes := _axes(layout := self.runner.layout_of(finite(outputs), framing.size))):
             raise self.unreadable(layout)

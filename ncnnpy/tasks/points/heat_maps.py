@@ -13,7 +13,7 @@ from ncnnpy.settings.settings import Size
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.points.points import BODY_POINTS, FACE_POINTS, Points
-from ncnnpy.tasks.task import Call, Family
+from ncnnpy.tasks.task import CallOptions, Family
 
 STRIDES = (2, 4, 8)
 COCO_SIZE, SQUARE = Size(192, 256), Size(256, 256)
@@ -43,7 +43,7 @@ class HeatMaps(Points):
         likely = recipes.likeliest(recipes.RGB_IMAGENET, recipes.RGB_UNIT)
         return Family("a model with a heat map for each point", [replace(x, size=size) for x in likely], enough=0.75)
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Detections:
         framing, maps = self.seen(framing), self.first(outputs)
         count, height, width = maps.shape
         rows, columns = np.divmod(maps.reshape(count, -1).argmax(axis=1), width)

@@ -22,7 +22,7 @@ from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.points.points import FACE_POINTS, HAND_POINTS, MESH_POINTS, Points
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import sigmoid
-from ncnnpy.tasks.task import Call, Family, finite
+from ncnnpy.tasks.task import CallOptions, Family, finite
 
 BLAZEPOSE = (39, 5)
 """After a point's depth come the logits that it is visible, and that it is in the picture."""
@@ -87,7 +87,7 @@ class Landmarks(Points):
         from ncnnpy.tasks.trial import samples
 
         try:
-            [result] = type(self)(self.runner.trying(candidate)).run([samples.portrait()], Call(is_crop=True))
+            [result] = type(self)(self.runner.trying(candidate)).run([samples.portrait()], CallOptions(is_crop=True))
         except DeviceError:
             raise
         except Error:
@@ -97,7 +97,7 @@ class Landmarks(Points):
         is_shares = np.abs(result.outputs[self._vector.blob]).max() < LARGEST_SHARE
         return bool(is_shares and np.abs(values).max() < 0.75 and abs(values.mean()) < 0.25 and values.std() > 0.03)
 
-    def run(self, pictures: Sequence[Picture], call: Call) -> list[Result]:
+    def run(self, pictures: Sequence[Picture], call: CallOptions) -> list[Result]:
         results = super().run(pictures, call)
         for picture, result in zip(pictures, results, strict=True):
             if not call.is_crop and self._has_missed(picture, result.outputs):
@@ -117,12 +117,12 @@ class Landmarks(Points):
         if self.subject != "face" or max(picture.size) <= LARGEST_CROP * max(framing.size):
             return False
         window = Window.at(np.multiply(framing.size, 0.5 + NUDGE_SHIFT), framing.size, NUDGE_ANGLE)
-        [nudged] = super().run([window.cut(Picture(framing.pixels()))], Call())
+        [nudged] = super().run([window.cut(Picture(framing.pixels()))], CallOptions())
         before, after = (self._places(x, framing.size) for x in (outputs, nudged.outputs))
         drift, nudge = (np.linalg.norm(window.to_picture(x) - before, axis=1).mean() for x in (after, before))
         return bool(drift > LARGEST_DRIFT * nudge)
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Detections:
         framing, (blob, count, values) = self.seen(framing), self._vector
         if outputs[blob].size != count * values:
             raise self.unreadable(self.runner.layout_of(outputs))

@@ -11,7 +11,7 @@ from ncnnpy.settings.settings import TaskName
 from ncnnpy.tasks.detection.boxes import Box
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import Outputs
-from ncnnpy.tasks.task import PASS, Call, Task
+from ncnnpy.tasks.task import PASS, CallOptions, Task
 
 _COCO = dict(enumerate(["nose", "left eye", "right eye", "left ear", "right ear", "left shoulder", "right shoulder"]))
 _MPII = {8: "chin", 12: "right shoulder", 13: "left shoulder"}
@@ -56,7 +56,7 @@ class Points(Task):
         """The points that it finds in this part of the portrait, in pixels of the whole, and their scores."""
         from ncnnpy.tasks.trial import samples
 
-        [result] = self.run([window.cut(samples.portrait())], Call(is_crop=True))
+        [result] = self.run([window.cut(samples.portrait())], CallOptions(is_crop=True))
         assert isinstance(result, Detections)
         points = np.array(result.boxes[0].keypoints)
         return window.to_picture(points[:, :2]), points[:, 2]

@@ -14,9 +14,9 @@ from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.several.interpolation import Interpolator
 from ncnnpy.tasks.several.painting import GUESSED_PIXELS, painted
 from ncnnpy.tasks.several.pair import find_pair
-from ncnnpy.tasks.task import Call
+from ncnnpy.tasks.task import CallOptions
 
-Decode = Callable[[Sequence[Feed], Call], list[Result]]
+Decode = Callable[[Sequence[Feed], CallOptions], list[Result]]
 
 
 class NamedPictures:
@@ -39,7 +39,7 @@ class NamedPictures:
         task = self._settings.given.task
         return (task is TaskName.IMAGE and bool(blobs)) or (task is None and self._are_frames(blobs))
 
-    def results(self, feeds: Sequence[Feed], call: Call, decode: Decode) -> list[Result]:
+    def results(self, feeds: Sequence[Feed], call: CallOptions, decode: Decode) -> list[Result]:
         """`decode` runs as a batch the feeds that give no picture."""
         blobs = [list(_framings_in(feed)) for feed in feeds]
         wants_arrays = call.outputs and all(set(feed) >= set(self._runner.net.inputs) for feed in feeds)

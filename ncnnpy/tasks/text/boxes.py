@@ -17,7 +17,7 @@ from ncnnpy.settings.settings import HeadName, Size, TaskName
 from ncnnpy.tasks.detection.boxes import Box
 from ncnnpy.tasks.detection.detect import Detections
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
-from ncnnpy.tasks.task import PASS, Call, Family, Task
+from ncnnpy.tasks.task import PASS, CallOptions, Family, Task
 from ncnnpy.tasks.text.regions import outline, rectangle, regions
 
 STRIDE = 32
@@ -56,7 +56,7 @@ class TextBoxes(Task):
         from ncnnpy.tasks.trial import rendered
 
         page, lines = rendered.page()
-        [result] = self.run([page], Call(conf=USUAL_CONF))
+        [result] = self.run([page], CallOptions(conf=USUAL_CONF))
         assert isinstance(result, Detections)
         if len(result.boxes) != len(lines):
             return 0.0
@@ -70,7 +70,7 @@ class TextBoxes(Task):
         scale = min(1, LONGEST_SIDE / max(picture.size))
         return self.runner.probe.nearest(Size(*(max(1, round(side * scale)) for side in picture.size)), STRIDE)
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Detections:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Detections:
         framing, maps = self.seen(framing), self.first(outputs)
         if not self.suits(layout := self.runner.layout_of(outputs, framing.size)):
             raise self.unreadable(layout)

@@ -19,7 +19,7 @@ from ncnnpy.settings.settings import MAX_SIDE, Blank, Size, TaskName
 from ncnnpy.tasks.model_runner import OutputLayout, Outputs
 from ncnnpy.tasks.result import Result
 from ncnnpy.tasks.scores import probabilities
-from ncnnpy.tasks.task import PASS, Call, Family, Task
+from ncnnpy.tasks.task import PASS, CallOptions, Family, Task
 
 if TYPE_CHECKING:
     from ncnnpy.pictures.drawing import Canvas
@@ -92,7 +92,7 @@ class ReadText(Task):
             return None
         from ncnnpy.tasks.trial import rendered
 
-        [result] = self.run([self.padded(rendered.line(self._sample))], Call())
+        [result] = self.run([self.padded(rendered.line(self._sample))], CallOptions())
         assert isinstance(result, Text)
         read, written = (text.lower().replace(" ", "") for text in (result.text, self._sample))
         likeness = difflib.SequenceMatcher(None, read, written).ratio()
@@ -131,7 +131,7 @@ class ReadText(Task):
         ground = np.median(line.colour[[0, -1]], axis=(0, 1)).astype(line.colour.dtype)
         return Picture(np.hstack([line.colour, np.broadcast_to(ground, (height, missing, len(ground)))]))
 
-    def decode(self, outputs: Outputs, framing: Framing | None, call: Call) -> Text:
+    def decode(self, outputs: Outputs, framing: Framing | None, call: CallOptions) -> Text:
         scores, labels = self.first(outputs), self.settings.given.labels
         if scores.ndim < 2 or sum(n != 1 for n in scores.shape) > 2:
             raise self.unreadable(self.runner.layout_of(outputs))

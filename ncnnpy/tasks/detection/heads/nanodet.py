@@ -36,7 +36,7 @@ LEAST_BINS = 5
 PLUS_STRIDES = (8, 16, 32, 64)
 
 
-class Rows(NamedTuple):
+class CellTable(NamedTuple):
     """The outputs as a table with a row for each cell: the scores, and then the edges."""
 
     table: Callable[[Blobs], Tensor]
@@ -61,21 +61,21 @@ def match_picodet(layout: OutputLayout, size: Size) -> Head | None:
     return _head(HeadName.PICODET, PICODET_HABITS, layout, size, rows, 0.5)
 
 
-def _rows(layout: OutputLayout, size: Size) -> Rows | None:
+def _rows(layout: OutputLayout, size: Size) -> CellTable | None:
     return _joined(layout, size) if len(layout.shapes) == 1 else _by_level(layout, size)
 
 
-def _joined(layout: OutputLayout, size: Size) -> Rows | None:
+def _joined(layout: OutputLayout, size: Size) -> CellTable | None:
     """One output for all levels."""
     [(blob, shape)] = layout.shapes.items()
     named, are_logits = layout.given.head is not None, "Sigmoid" not in layout.endings[blob]
     if len(shape) != 2 or shape[1] <= EDGE_LOGITS or (are_logits and not named):
         return None
     strides = pyramid_of(size, shape[0], PYRAMIDS if named else [PLUS_STRIDES])
-    return Rows(lambda blobs: blobs[blob], strides, shape[1] - EDGE_LOGITS, are_logits) if strides else None
+    return CellTable(lambda blobs: blobs[blob], strides, shape[1] - EDGE_LOGITS, are_logits) if strides else None
 
 
-def _by_level(layout: OutputLayout, size: Size) -> Rows | None:
+def _by_level(layout: OutputLayout, size: Size) -> CellTable | None:
     """For each level, one output with both, or two of which the scores come from a sigmoid or from its root."""
     if (levels := levels_of(layout, size)) is None:
         return None
@@ -83,17 +83,17 @@ def _by_level(layout: OutputLayout, size: Size) -> Rows | None:
         # A width that three anchors could share is more likely YOLOv5's.
         is_likely = layout.given.head or (levels.strides == PLUS_STRIDES and levels.widths[0] % 3)
         classes, are_logits = levels.widths[0] - EDGE_LOGITS, "Sigmoid" not in levels.endings[0]
-        return Rows(levels.table, levels.strides, classes, are_logits) if is_likely and classes > 0 else None
+        return CellTable(levels.table, levels.strides, classes, are_logits) if is_likely and classes > 0 else None
     squashed = [kind for kind, endings in enumerate(levels.endings) if endings & {"Sigmoid", "UnaryOp"}]
     if len(levels.widths) != 2 or len(squashed) != 1:
         return None
     scores, edges = squashed[0], 1 - squashed[0]
     if levels.widths[edges] % 4 or levels.widths[edges] < 4 * LEAST_BINS:
         return None
-    return Rows(lambda blobs: levels.table(blobs, [scores, edges]), levels.strides, levels.widths[scores])
+    return CellTable(lambda blobs: levels.table(blobs, [scores, edges]), levels.strides, levels.widths[scores])
 
 
-def _head(name: HeadName, habits: Habits, layout: OutputLayout, size: Size, rows: Rows, offset: float) -> Head:
+def _head(name: HeadName, habits: Habits, layout: OutputLayout, size: Size, rows: CellTable, offset: float) -> Head:
     table, strides, classes, are_logits = rows
     screen = Screen(layout.shapes, table, lambda found: best(found[:, :classes], are_logits))
 

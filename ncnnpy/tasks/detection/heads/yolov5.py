@@ -52,7 +52,7 @@ V5_FACE_WIDTH, V7_FACE_WIDTH = 16, 21
 """YOLOv5-face has five pairs before its one class. YOLOv7-face has five triples after it."""
 
 
-class Rows(NamedTuple):
+class AnchorTable(NamedTuple):
     """The outputs as a table with a row for each anchor of each cell."""
 
     blobs: Iterable[str]
@@ -94,7 +94,7 @@ def match_face(layout: OutputLayout, size: Size) -> Head | None:
     return replace(head, name=HeadName.YOLOV5_FACE, habits=FACE_HABITS)
 
 
-def _rows(layout: OutputLayout, size: Size) -> Rows | None:
+def _rows(layout: OutputLayout, size: Size) -> AnchorTable | None:
     for blob, shape in layout.shapes.items():
         strides = len(shape) == 2 and shape[0] % ANCHORS_A_CELL == 0 and pyramid_of(size, shape[0] // ANCHORS_A_CELL)
         if strides:
@@ -106,27 +106,29 @@ def _rows(layout: OutputLayout, size: Size) -> Rows | None:
     if "Softmax" in endings or (endings > {"Sigmoid"} and not layout.given.head):  # All of a row is squashed, or none.
         return None
     width, are_logits = levels.widths[0] // ANCHORS_A_CELL, "Sigmoid" not in endings
-    return Rows(layout.shapes, lambda x: levels.table(x, anchors=ANCHORS_A_CELL), width, levels.strides, are_logits)
+    return AnchorTable(
+        layout.shapes, lambda x: levels.table(x, anchors=ANCHORS_A_CELL), width, levels.strides, are_logits
+    )
 
 
-def _joined(layout: OutputLayout, size: Size, blob: str, strides: Sequence[int]) -> Rows:
+def _joined(layout: OutputLayout, size: Size, blob: str, strides: Sequence[int]) -> AnchorTable:
     """One output, in which each level has all its cells for one anchor, and then for the next."""
     width, endings = layout.shapes[blob][1], layout.endings[blob]
     if not are_bare(endings):
-        return Rows([blob], lambda blobs: blobs[blob], width)
+        return AnchorTable([blob], lambda blobs: blobs[blob], width)
     ends = [ANCHORS_A_CELL * cell_count(size, strides[:n]) for n in range(len(strides) + 1)]
 
     def table(blobs: Blobs) -> Tensor:
         levels = [blobs[blob][ends[n] : ends[n + 1]].reshape(ANCHORS_A_CELL, -1, width) for n in range(len(strides))]
         return concat(levels, 1).transpose(1, 0, 2).reshape(-1, width)
 
-    return Rows([blob], table, width, strides, "Sigmoid" not in endings)
+    return AnchorTable([blob], table, width, strides, "Sigmoid" not in endings)
 
 
 def _head(
     layout: OutputLayout,
     size: Size,
-    rows: Rows,
+    rows: AnchorTable,
     classes: slice,
     known: Iterable[tuple[float, ...]],
     extras: Callable[[Array, Array, Array, Array], Array],

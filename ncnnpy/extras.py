@@ -1,4 +1,4 @@
-"""The optional libraries, imported when a job first needs them."""
+"""The optional libraries, imported when they are first needed."""
 
 from __future__ import annotations
 

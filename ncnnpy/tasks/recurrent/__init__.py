@@ -1,0 +1,1 @@
+"""Models that carry state from one frame of a video to the next."""
