@@ -69,6 +69,16 @@ check-ultralytics: .venv-ultralytics/installed
 	.venv-ultralytics/bin/python -m pip install --quiet --editable . torch==2.14.1 torchvision==0.29.1 ultralytics==8.4.190 pnnx ncnn
 	@touch $@
 
+# Optional: compare SmolLM2 and Whisper with the transformers library. It needs espeak-ng, and installs PyTorch.
+.PHONY: check-transformers
+check-transformers: .venv-transformers/installed .venv/installed-dev
+	$(WITH_VULKAN) .venv-transformers/bin/python tools/check_transformers.py $(ARGS)
+
+.venv-transformers/installed: setup.cfg
+	$(PYTHON) -m venv .venv-transformers
+	.venv-transformers/bin/python -m pip install --quiet --editable '.[speech,text]' torch==2.13.0 transformers==5.27.1
+	@touch $@
+
 $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
