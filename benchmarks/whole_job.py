@@ -61,7 +61,9 @@ def measure(model: str, image: Image.Image, device: str, seconds: float) -> str:
                 raise ncnnpy.Error(f"{model}: threads give other answers for {name}")
         engine = engine_of(predict.net)
         plans, (height, width, channels) = len(engine.planner.segments), first_segment(engine).request.forms[0].shape
-        feeds = harness.random_feeds({predict.net.inputs[0]: (channels, height, width)})
+        # Noise can overflow fp16 where a photo does not, and the model would then go on in fp32.
+        levels = np.asarray(image.resize((width, height))).transpose(2, 0, 1)[:channels]
+        feeds = [{predict.net.inputs[0]: np.ascontiguousarray(levels, np.float32) / 255} for _ in range(2)]
         own = harness.median_ms(predict.net.run, feeds, seconds)
         whole = harness.median_ms(lambda frame: predict(frame).to_json(), frames, seconds)
     lines = [
