@@ -9,8 +9,8 @@ from typing import Any
 
 from ncnnpy.zoo.entries import Entry
 from ncnnpy.zoo.repository import Repository
-from ncnnpy.zoo.transformer import TransformerWriter, as_lines, embedding, files_of, projection
-from ncnnpy.zoo.writer import ModelWriter, StateDict
+from ncnnpy.zoo.transformer import TransformerWriter, embedding, files_of, projection
+from ncnnpy.zoo.writer import ModelWriter, StateDict, as_lines
 
 Config = Mapping[str, Any]
 

@@ -9,7 +9,7 @@ import tomli_w
 from ncnnpy.settings import card
 from ncnnpy.zoo.entries import Entry
 from ncnnpy.zoo.repository import Repository
-from ncnnpy.zoo.writer import ModelWriter, StateDict
+from ncnnpy.zoo.writer import ModelWriter, StateDict, as_lines
 
 # timm's repositories do not name ImageNet's classes. This one does (Apache-2.0).
 LABELS_REPOSITORY = "microsoft/resnet-50"
@@ -24,7 +24,7 @@ def resnet18_files(source: Entry, repository: Repository) -> dict[str, bytes]:
         f"{source.name}.bin": model.bin(),
         f"{source.name}.param": model.param(),
         f"{source.name}.card.toml": _card(source, config),
-        LABELS_FILE: "".join(f"{names[str(index)]}\n" for index in range(len(names))).encode(),
+        LABELS_FILE: as_lines(names[str(index)] for index in range(len(names))),
     }
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 from ncnnpy.arrays import Array
 from ncnnpy.zoo.writer import FP16_TAG, FP32_TAG, ModelWriter
@@ -60,7 +60,3 @@ def projection(table: Array) -> ModelWriter:
 def files_of(networks: Mapping[str, ModelWriter], prefix: str = "") -> dict[str, bytes]:
     params = {f"{prefix}{name}.ncnn.param": model.param() for name, model in networks.items()}
     return params | {f"{prefix}{name}.ncnn.bin": model.bin() for name, model in networks.items()}
-
-
-def as_lines(lines: Iterable[str]) -> bytes:
-    return "".join(f"{line}\n" for line in lines).encode()

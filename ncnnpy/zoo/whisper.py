@@ -9,8 +9,8 @@ import numpy as np
 
 from ncnnpy.zoo.entries import Entry
 from ncnnpy.zoo.repository import Repository
-from ncnnpy.zoo.transformer import TransformerWriter, as_lines, embedding, files_of, projection
-from ncnnpy.zoo.writer import FP16_TAG, ModelWriter, StateDict
+from ncnnpy.zoo.transformer import TransformerWriter, embedding, files_of, projection
+from ncnnpy.zoo.writer import FP16_TAG, ModelWriter, StateDict, as_lines
 
 Config = Mapping[str, Any]
 

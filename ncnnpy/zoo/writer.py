@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -116,3 +116,7 @@ class ModelWriter:
         for line in self._lines:
             yield line._replace(bottoms=[next(unread[x]) if x in unread else x for x in line.bottoms])
             yield from (_Line("Split", f"{x}.split", [x], copies[x], {}) for x in line.tops if x in copies)
+
+
+def as_lines(lines: Iterable[str]) -> bytes:
+    return "".join(f"{line}\n" for line in lines).encode()

@@ -31,7 +31,3 @@ def logits_of(projection: Net, row: Array) -> Array:
     if not np.isfinite(logits).all():
         raise Error("the model's scores hold NaN or infinity: its files may be damaged, or try --precision fp32")
     return logits
-
-
-def has_cache(decoder: Net) -> bool:
-    return any(layer.params.get("kv_cache") for layer in decoder.layers)

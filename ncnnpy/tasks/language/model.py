@@ -10,8 +10,9 @@ from numbers import Integral
 from ncnnpy.errors import InputError
 from ncnnpy.extras import needing
 from ncnnpy.format.locate import model_path
+from ncnnpy.layers.kv_caches import has_cache
 from ncnnpy.net import Net, load
-from ncnnpy.tasks.language.decoding import causal_mask, embedded, has_cache, logits_of
+from ncnnpy.tasks.language.decoding import causal_mask, embedded, logits_of
 from ncnnpy.tasks.language.description import Description
 from ncnnpy.tasks.language.generation import Generation
 from ncnnpy.tasks.language.rope import Rope
@@ -45,7 +46,7 @@ class LanguageModel:
             return load(param, weights, device, precision)
 
         self.decoder = part("decoder")
-        if not has_cache(self.decoder):
+        if not any(map(has_cache, self.decoder.layers)):
             raise description.error("its decoder has no attention layer with a kv cache")
         self._embedding, self._projection = part("embed_token"), part("proj_out")
 

@@ -11,9 +11,10 @@ import numpy as np
 
 from ncnnpy.arrays import Array, DeviceArray
 from ncnnpy.errors import ModelError
+from ncnnpy.layers.kv_caches import has_cache
 from ncnnpy.net import Net, load
 from ncnnpy.runtime.session import Session
-from ncnnpy.tasks.language.decoding import causal_mask, embedded, has_cache, logits_of
+from ncnnpy.tasks.language.decoding import causal_mask, embedded, logits_of
 from ncnnpy.tasks.speech.tokens import Tokens
 
 WINDOW = 480_000
@@ -43,7 +44,7 @@ class Whisper:
             return load(f"{stem}_{name}.ncnn.param", device=device, precision=precision)
 
         self.embedding, self.decoder, self.projection = part("embed_token"), part("decoder"), part("proj_out")
-        if not has_cache(self.decoder):
+        if not any(map(has_cache, self.decoder.layers)):
             raise ModelError(f"{stem}_decoder.ncnn.param has no attention layer with a kv cache")
         self.tokens = Tokens(stem.with_name("whisper_vocab.txt"), _rows_in(self.embedding))
         # The power of a sound spans far more than fp16 holds.

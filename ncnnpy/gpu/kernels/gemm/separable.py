@@ -12,6 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from ncnnpy.arrays import FP16_MAX, Array
+from ncnnpy.gpu.ir.dispatch import Late
 from ncnnpy.gpu.ir.layout import ALIGNMENT, round_up
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.graph import ops
@@ -47,6 +48,11 @@ class Separable(ops.Heavy):
     kernel: ops.Pair
     slope: float
     bounds: tuple[float, float]
+
+    @property
+    def settings(self) -> tuple[Late, ...]:
+        """The shaders' SLOPE, LOWEST and HIGHEST."""
+        return tuple(map(Late, (self.slope, *self.bounds)))
 
 
 def _bounds(target: Target) -> _Bounds | None:

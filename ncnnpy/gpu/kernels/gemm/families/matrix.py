@@ -7,7 +7,7 @@ import math
 import numpy as np
 
 from ncnnpy.arrays import Array
-from ncnnpy.gpu.ir.dispatch import Late, ceil_div
+from ncnnpy.gpu.ir.dispatch import ceil_div
 from ncnnpy.gpu.ir.fragments import Fragments
 from ncnnpy.gpu.ir.layout import ALIGNMENT, Element, Layout, as_element, round_up
 from ncnnpy.gpu.ir.target import Target
@@ -154,8 +154,7 @@ class SeparableMatrix(_Upright):
     def settings(self, product: Product, tile: Tile, target: Target) -> Settings:
         assert product.separable
         masked = product.problem.channels % _fragments(target).step != 0
-        between = map(Late, (product.separable.slope, *product.separable.bounds))
-        return tile.stages, *depth_settings(product, masked), self.form, *between
+        return tile.stages, *depth_settings(product, masked), self.form, *product.separable.settings
 
 
 class StemMatrix(Matrix):

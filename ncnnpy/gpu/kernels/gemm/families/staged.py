@@ -40,13 +40,12 @@ class Staged(KernelFamily):
     def settings(self, product: Product, tile: Tile, target: Target) -> Settings:
         channels = product.problem.channels
         divides = product.problem.taps > 1 and channels >= 4
-        between = map(Late, (op.slope, *op.bounds)) if (op := product.separable) else ()
         return (
             tile.stages,
             min(channels, 4),
             Late(reciprocal(ceil_div(channels, 4))) if divides else 0,
-            bool(op),
-            *between,
+            bool(product.separable),
+            *(product.separable.settings if product.separable else ()),
         )
 
     def trips(self, problem: Problem, steps_at_once: Array, target: Target) -> Array:

@@ -27,7 +27,8 @@ class CostModel:
         def row(t: Tile) -> tuple[int, ...]:
             g = family.workgroup(t, target)
             fit = family.round_cells(t, g, target.limits.shared_bytes)
-            return t.m, t.n, t.workers_k, max(t.stages, 1), *g[:5], fit, *g.patch
+            sizes = g.threads, g.rows, g.columns, g.cells, g.registers
+            return t.m, t.n, t.workers_k, max(t.stages, 1), *sizes, fit, *g.patch
 
         self.tiles = tiles
         self._family, self._target, self._cost = family, target, cost
