@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from contextlib import ExitStack
+
 import safetensors
 
 from ncnnpy.catalog import cached_folder
@@ -25,7 +27,9 @@ def convert(source: Entry) -> None:
         raise ModelError(
             f"the files of {source.repository} in {repository.folder} are damaged or have changed: {error!r}"
         ) from error
-    # Each .param comes last, since a model counts as pulled once one exists.
-    for name in sorted(files, key=lambda name: name.endswith(".param")):
-        with atomic_write(cached_folder(source.name) / name) as file:
+    # A model counts as pulled once a .param exists. So no file appears until all are written, and those appear last.
+    with ExitStack() as drafts:
+        for name in sorted(files, key=lambda name: not name.endswith(".param")):
+            file = drafts.enter_context(atomic_write(cached_folder(source.name) / name))
             file.write(files[name])
+            file.flush()

@@ -77,6 +77,19 @@ def test_llama(hub):
     assert json.loads(result.stdout)["tokens"] == llama.greedy([llama.IDS["hi"]], 3)
 
 
+@pytest.mark.parametrize("network", ["embed_token", "decoder", "proj_out"])
+def test_a_pull_that_cannot_write_one_network_keeps_none(hub, network):
+    files = {file: x.encode() for file, x in llama.hub_files().items()}
+    llama.write_files(hub, files | {"model.safetensors": safetensors(llama.STATE)})
+    (folder := hub / "cache/models/smollm2-135m").mkdir(parents=True)
+    (blocked := folder / f"{network}.ncnn.param").mkdir()
+
+    result = CliRunner().invoke(main, ["pull", "smollm2-135m"])
+    assert result.exit_code != 0
+    assert f"cannot write {blocked}" in result.stderr
+    assert list(folder.iterdir()) == [blocked]
+
+
 def whisper_by_the_paper(samples, ids):
     def weight(name, part="weight"):
         return whisper.STATE.get(f"model.{name}.{part}", 0)
