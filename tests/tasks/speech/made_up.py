@@ -85,7 +85,7 @@ def bursts(seconds, rate=RATE):
 def recording(path, samples, rate=RATE, codec="pcm_s16le", layout="mono"):
     with av.open(str(path), "w") as file:
         stream = file.add_stream(codec, rate, layout=layout)
-        frame = av.AudioFrame.from_ndarray(np.tile(samples, (stream.layout.nb_channels, 1)), "fltp", layout)
+        frame = av.AudioFrame.from_ndarray(np.tile(samples, (av.AudioLayout(layout).nb_channels, 1)), "fltp", layout)
         frame.sample_rate, frame.pts = rate, 0
         file.mux([*stream.encode(frame), *stream.encode()])
     return path
