@@ -25,11 +25,12 @@ class Wiring:
 
 def find_wiring(model: Model, stated: tuple[str, ...] | None) -> Wiring | None:
     """By the setting `state`, or else by the graph. None for a model that is not recurrent."""
-    state = _gated_units(model)
     if stated:
         state = {model.blob(x, "input"): model.blob(y, "output") for x, y in state_pairs(stated).items()}
         if inner := [blob for blob in state if blob not in model.inputs]:
             raise InputError(f"state: {inner[0]!r} is none of the model's inputs, {', '.join(model.inputs)}")
+    else:
+        state = _gated_units(model)
     others = [blob for blob in model.inputs if blob not in state]
     frames = [blob for blob in others if model.downstream([blob]).intersection(state.values())]
     guides = [blob for blob in others if blob not in frames]
