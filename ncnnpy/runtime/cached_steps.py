@@ -19,6 +19,7 @@ from ncnnpy.graph.node import Graph
 from ncnnpy.graph.tokens import PROBE, keeps_tokens_apart, token_axis
 from ncnnpy.layers.kv_caches import KvCaches
 from ncnnpy.layers.lowering import needed
+from ncnnpy.rounding import power_of_two
 from ncnnpy.runtime.backends import Caches
 from ncnnpy.runtime.engine import Engine
 from ncnnpy.runtime.feeds import Form
@@ -68,14 +69,14 @@ class CachedSteps:
         if output_axes is None:
             return self._run_part(request, arrays, axes, memory, count, count)
 
-        most = min(_MOST_TOKENS, _rounded(_MOST_MASK_VALUES // _reach(end), 1))
+        most = min(_MOST_TOKENS, power_of_two(_MOST_MASK_VALUES // _reach(end)))
         if count > most and not self._looks_only_back(request, arrays, range(most, count, most), memory.length):
             most = count
         parts = []
         for start in range(0, count, most):
             size = min(most, count - start)
             rows = arrays if size == count else [_cut(x, a, start, size) for x, a in zip(arrays, axes, strict=True)]
-            padded = size if size == 1 else 4 if size <= 4 else _rounded(size, 16)
+            padded = size if size == 1 else 4 if size <= 4 else power_of_two(size, 16)
             results, memory = self._run_part(request, rows, axes, memory, size, padded)
             if padded == count:
                 return results, memory
@@ -178,16 +179,11 @@ class CachedSteps:
         capacity = old.shapes[growing[0]][1] if old and growing else 0
         if old and backend.holds(old) and memory.length and (room <= capacity or not growing):
             return old
-        capacity = max(capacity, _rounded(room, _LEAST_CAPACITY))
+        capacity = max(capacity, power_of_two(room, _LEAST_CAPACITY))
         shapes = {x: (h, capacity if x in growing else n, d) for x, (h, n, d) in segment.cache_shapes.items()}
         if old and backend.holds(old) and old.shapes == shapes:
             return old
         return backend.caches(shapes, old if memory.length else None)
-
-
-def _rounded(n: int, least: int) -> int:
-    """Up to a power of two."""
-    return max(1 << (n - 1).bit_length(), least)
 
 
 def _reach(length: int) -> int:

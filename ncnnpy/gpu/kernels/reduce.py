@@ -11,6 +11,7 @@ from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div, linear_groups
 from ncnnpy.gpu.ir.layout import merge_axes, regroup
 from ncnnpy.gpu.kernels.emitter import Emitter, Job, kernel
 from ncnnpy.graph import ops
+from ncnnpy.rounding import power_of_two
 from ncnnpy.vk.adapters import Limits
 
 _SOFTMAX, _NORMALIZE = 6, 7
@@ -64,7 +65,7 @@ def _rows(
     most = (
         1 if emitter.target.limits.software else 8 if mode < _SOFTMAX else 4
     )  # a CPU hides no latency by loading ahead
-    batch = min(1 << (each - 1).bit_length(), most)
+    batch = min(power_of_two(each), most)
     fan = 1 << lanes.bit_length() // 2 if lanes > 16 else 1
     emitter.add(
         Dispatch(

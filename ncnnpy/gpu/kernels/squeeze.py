@@ -15,6 +15,7 @@ from ncnnpy.gpu.kernels.windows import picture
 from ncnnpy.graph import ops
 from ncnnpy.graph.expr import Call, Fn
 from ncnnpy.graph.node import DType, Graph, Node, Private
+from ncnnpy.rounding import power_of_two
 
 _THREADS = 256
 _VECTORS = 8
@@ -116,7 +117,7 @@ def _runs(x: Node) -> int:
 
 
 def _vectors_for(channels: int) -> int:
-    return max(_VECTORS, 1 << (ceil_div(channels, 4) - 1).bit_length())
+    return power_of_two(ceil_div(channels, 4), _VECTORS)
 
 
 @kernel.register

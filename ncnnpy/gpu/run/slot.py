@@ -20,6 +20,7 @@ from ncnnpy.gpu.run.rasters import parcel
 from ncnnpy.gpu.run.transfer import copy_all
 from ncnnpy.laps import lap
 from ncnnpy.raster import Shot
+from ncnnpy.rounding import power_of_two
 from ncnnpy.vk.api import OutOfMemoryError
 from ncnnpy.vk.commands import Commands, Launch
 from ncnnpy.vk.device import Device
@@ -147,7 +148,7 @@ class Slot:
             self._pictures.pop(position, None)
             self._recordings.clear()
             self._with_caches.clear()
-            roomy = max(1 << (size - 1).bit_length(), _LEAST_PICTURE_BYTES)
+            roomy = power_of_two(size, _LEAST_PICTURE_BYTES)
             with allocating(self._device, self.linked.schedule):
                 self._pictures[position] = _upload_page(self._device, min(roomy, self.linked.binding_bytes))
         return self._pictures[position]

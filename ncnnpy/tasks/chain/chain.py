@@ -13,6 +13,7 @@ from ncnnpy.errors import InputError
 from ncnnpy.pictures.fitting import Framing
 from ncnnpy.pictures.picture import Picture
 from ncnnpy.pictures.window import Window
+from ncnnpy.rounding import power_of_two
 from ncnnpy.settings.settings import HeadName, Size, TaskName
 from ncnnpy.tasks.chain.answer import ChainedDetections
 from ncnnpy.tasks.chain.crops import brought_back, window_for
@@ -88,7 +89,7 @@ class Chain(Task):
         """On a GPU each length of batch needs a plan, which costs more than spare crops up to a power of two do."""
         if self.runner.net.device.kind in HOSTS:
             return crops
-        return [*crops, *crops[: (1 << (len(crops) - 1).bit_length()) - len(crops)]]
+        return [*crops, *crops[: power_of_two(len(crops)) - len(crops)]]
 
     def _set_right_way_up(self, windows: list[Window], answers: list[Result], picture: Picture) -> None:
         """A box does not show which way its text runs. A page or a line is turned if that makes it more legible."""

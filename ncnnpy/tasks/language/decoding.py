@@ -9,11 +9,12 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.errors import Error
 from ncnnpy.net import Net
+from ncnnpy.rounding import power_of_two
 
 
 def embedded(table: Net, ids: Sequence[int]) -> Array:
     """(ids, width). They are padded to a power of two, so that a few plans serve all lengths."""
-    padded = np.zeros(1 << (len(ids) - 1).bit_length(), np.int32)
+    padded = np.zeros(power_of_two(len(ids)), np.int32)
     padded[: len(ids)] = ids
     return table.run({"in0": padded}, ["out0"])["out0"].reshape(len(padded), -1)[: len(ids)]
 

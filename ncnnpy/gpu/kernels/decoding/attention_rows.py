@@ -8,6 +8,7 @@ from typing import NamedTuple
 from ncnnpy.gpu.ir.dispatch import Dispatch, Late, ceil_div
 from ncnnpy.gpu.ir.layout import Element, Layout, Place, round_up
 from ncnnpy.gpu.kernels.emitter import Emitter
+from ncnnpy.rounding import power_of_two
 from ncnnpy.vk.adapters import Limits
 
 _UNSPLIT_KEYS = 1024
@@ -59,7 +60,7 @@ def _emit(operands: Operands, extent: tuple[int, ...], scale: float, emitter: Em
     result, q, k, v, mask, span = operands
     limits, keys, depth = emitter.target.limits, v.shape[-2], q.shape[-1] if q else 0
     *problems, heads, queries, width = extent
-    wide = min(max(1 << (ceil_div(width, 4) - 1).bit_length(), 4), 32)
+    wide = min(power_of_two(ceil_div(width, 4), 4), 32)
     rows, threads = _workgroup(math.prod(problems), heads * queries, ceil_div(keys, problems[-1]), limits)
     trips = ceil_div(depth, _LOADED_AT_ONCE // rows) or 1
     run = round_up(max(ceil_div(depth, trips), 1), 16)
