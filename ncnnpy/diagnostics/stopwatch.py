@@ -49,7 +49,8 @@ class Stopwatch:
     def _timed(self) -> Commands:
         context, pages = self.linked.context, self.slot.latest().pages
         commands = Commands(context.device)
-        commands.launch(context.pipelines, self.linked.launches(pages, self.slot.flag), timed=True)
+        launches = self.linked.launches(pages, self.slot.status.buffer, relays=False)
+        commands.launch(context.pipelines, launches, timed=True)
         return commands.finish()
 
 

@@ -21,9 +21,9 @@ const int DEEP = (DEPTH + SIDE - 1) / SIDE, WIDE = (VALUE_DEPTH + SIDE - 1) / SI
 const int KEY_PITCH = DEEP * SIDE / 8 + 1, VALUE_PITCH = WIDE * SIDE / 8 + 1;  // in 16 bytes; one more spreads the banks
 const float LOWEST = -3e38;
 
-layout(binding = 1) restrict readonly buffer Queries { uvec4 queries[]; };
-layout(binding = 2) restrict readonly buffer Keys { uvec4 keys[]; };
-layout(binding = 3) restrict readonly buffer Values { uvec4 values[]; };
+ARRAY(1, readonly, uvec4, queries)
+ARRAY(2, readonly, uvec4, keys)
+ARRAY(3, readonly, uvec4, values)
 
 shared uvec4 queryTile[QUERIES * KEY_PITCH];
 shared uvec4 keyTile[KEYS * KEY_PITCH];
@@ -36,11 +36,11 @@ Position at(int position, int depth) {
 }
 
 // Copies `count` rows from `first` on into a tile. Past the last row or the depth there are zeros.
-#define STAGE(tile, pitch, count, source, address, first, length, depth) \
+#define STAGE(tile, pitch, count, n, source, first, length, depth) \
     [[unroll]] for (int base = 0; base < count * (pitch - 1); base += THREADS) { \
         uint index = uint(base) + gl_LocalInvocationID.x; \
         int row = int(index / uint(pitch - 1)), vector = int(index % uint(pitch - 1)); \
-        uvec4 bits = source[address(at(min(first + row, length - 1), min(8 * vector, depth - 8))) >> 3]; \
+        uvec4 bits = GET(n, uvec4, source, address##n(at(min(first + row, length - 1), min(8 * vector, depth - 8))) >> 3); \
         if (row < count) tile[row * pitch + vector] = first + row < length && 8 * vector < depth ? bits : uvec4(0); \
     }
 
@@ -52,11 +52,11 @@ float acrossRow(float value, bool largest) {
     return value;
 }
 
-void main() {
+void work() {
     int groupQuery = groupId().x * QUERIES, ownRow = int(gl_SubgroupID) * SIDE, length = nearExtent().z;
     int keyCount = FORMAT6 != ABSENT ? int(read6(param(OFFSET6) + 1)) : param(KEY_COUNT);
     for (int i = int(gl_LocalInvocationID.x); i < SIDE * SIDE; i += THREADS) indices[i] = float(i);
-    STAGE(queryTile, KEY_PITCH, QUERIES, queries, address1, groupQuery, length, DEPTH)
+    STAGE(queryTile, KEY_PITCH, QUERIES, 1, queries, groupQuery, length, DEPTH)
 
     Sums places, results[WIDE];
     float peaks[LANE_ROWS], totals[LANE_ROWS];
@@ -68,8 +68,8 @@ void main() {
 
     for (int firstKey = 0; firstKey < keyCount; firstKey += KEYS) {
         if (firstKey > 0) barrier();
-        STAGE(keyTile, KEY_PITCH, KEYS, keys, address2, firstKey, keyCount, DEPTH)
-        STAGE(valueTile, VALUE_PITCH, KEYS, values, address3, firstKey, keyCount, VALUE_DEPTH)
+        STAGE(keyTile, KEY_PITCH, KEYS, 2, keys, firstKey, keyCount, DEPTH)
+        STAGE(valueTile, VALUE_PITCH, KEYS, 3, values, firstKey, keyCount, VALUE_DEPTH)
         barrier();
         // Loading a matrix of its own indices tells each lane which rows and columns it holds.
         coopMatLoad(places, indices, 0, SIDE, gl_CooperativeMatrixLayoutRowMajor);

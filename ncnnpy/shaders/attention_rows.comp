@@ -82,7 +82,7 @@ void merge(int row, int column, vec4 sums, float peak, float total) {
     if (nearExtent_0 != ONE && column == 0) write(address0(rowAt(row, nearExtent().w + 3 & ~3)), isEmpty ? LOWEST : top + log(total));
 }
 
-void main() {
+void work() {
     int index = groupId().y, thread = int(gl_LocalInvocationID.x);
     problem.near = ivec4(peel(index, nearExtent().x), 0, 0, 0);
     problem.far = peel(index, farExtent());

@@ -35,7 +35,7 @@ ivec2 sums(int count) {
     return found;
 }
 
-void main() {
+void work() {
     int thread = int(gl_LocalInvocationID.x), rows = nearExtent().z, width = 1 + nearExtent().w;
     int start = groupId().x * param(SPAN), end = min(start + param(SPAN), rows);
 

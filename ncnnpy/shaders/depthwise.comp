@@ -4,6 +4,7 @@
 // The axes are near = (n, y, x, c). Binding 1 is the picture, and binding 2 the weights as (-, y, x, c), if any.
 // A thread makes four channels of RUN neighbouring pixels, whose windows share their loads.
 
+#define AWAITS_LATER
 #include "epilogue.glsl"
 #include "reducers.glsl"
 #include "window.glsl"
@@ -25,9 +26,11 @@ void addTap(int n, ivec2 corner, int channel, int count, int x, int y) {
     }
 }
 
-void main() {
+void work() {
     Position first;
-    if (!locate(threadId(), 4, first)) return;
+    bool exists = locate(threadId(), 4, first);
+    awaitOperands();
+    if (!exists) return;
     ivec4 near = first.near * ivec4(1, 1, RUN, 1);
     int count = nearExtent().w - near.w;
     ivec2 corner = firstTap(near.zy);

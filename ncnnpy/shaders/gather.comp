@@ -7,7 +7,7 @@
 SETTING(WIDTH, 0)  // 1 if the positions vary along the last axis, else 4
 SETTING(LENGTH, 1)
 
-void main() {
+void work() {
     Position at;
     if (!locate(threadId(), WIDTH, at)) return;
     int count = WIDTH == 1 ? 1 : nearExtent().w - at.near.w;

@@ -21,7 +21,7 @@ vec4 running[CELLS];
 
 #define FACTORS(n) \
     Factors factors##n(int i, int count) { \
-        if ((FORMAT##n & (3 | VECTORS)) == (FLOAT16 | VECTORS)) return halfVectors##n[uint(i) >> 2]; \
+        if ((FORMAT##n & (3 | VECTORS)) == (FLOAT16 | VECTORS)) return GET(n, Factors, halfVectors##n, uint(i) >> 2); \
         return Factors(load##n(i, count)); \
     }
 FACTORS(1) FACTORS(6)
@@ -34,7 +34,7 @@ Bundle bundleAt(int i, int count) { return bundles[uint(i) >> 3]; }
 #define WORD(n) \
     Word word##n(int i, int count) { \
         bool aligned = (FORMAT##n & (3 | VECTORS)) == (FLOAT16 | VECTORS), single = (FORMAT##n & RAGGED) != 0 && count == 1; \
-        Word pair = aligned ? unpackFloat2x16(words##n[uint(i) >> 1]) : Word(read##n(i), read##n(single ? i : i + nearStrides##n().w)); \
+        Word pair = aligned ? unpackFloat2x16(GET(n, uint, words##n, uint(i) >> 1)) : Word(read##n(i), read##n(single ? i : i + nearStrides##n().w)); \
         return Word(pair.x, single ? 0.0hf : pair.y); \
     }
 WORD(1) WORD(6)

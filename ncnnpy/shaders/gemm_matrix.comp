@@ -13,6 +13,7 @@
 // In the tall form, a lane's pixels lie one above the other, and a step takes a tap from each line of the window.
 // Neighbours then share their loads: eight pixels take 10 where they would take 24.
 
+#define AWAITS_LATER
 #include "matrices.glsl"
 #include "gemm.glsl"
 
@@ -72,9 +73,9 @@ void loadRows(int stage, ivec2 depth) {
         int index = (row.address >> 3) + (vectorOffset(offset) + vector);
         if (UPRIGHT) index = (row.picture >> 3) + nearestAddress(row.corner, offset, nearStrides1().z >> 3, nearStrides1().y >> 3) + vector;
         else if (TAPS > 1 || PADDED != 0) index = real && across && down ? index : param(OFFSET1) >> 3;
-        loaded[stage * LOADS + i] = picture[index];
+        loaded[stage * LOADS + i] = pictureAt(index);
         masks[stage * LOADS + i] = maskOf(real && across && down);
-        if (SCALED) gates[stage * LOADS + i] = gate[(row.gate >> 3) + vector];
+        if (SCALED) gates[stage * LOADS + i] = gateAt((row.gate >> 3) + vector);
     }
 }
 
@@ -83,12 +84,11 @@ void loadWeights(int stage, int line, int step) {
     [[unroll]] for (int i = 0; i < RIGHTS; i++) {
         int index = blocks[i / (WIDE * DEEP)] + ((real * LINES + line) * WIDE * DEEP + i % (WIDE * DEEP)) * LANES;
         if (FORM == IN_ROWS) index = columns[i] + min(vectorOf(step), pixelVectors() - 1);
-        rights[(stage * LINES + line) * RIGHTS + i] = weights[index];
+        rights[(stage * LINES + line) * RIGHTS + i] = weightsAt(index);
     }
 }
 
-void loadStep(int stage, int step) {
-    [[unroll]] for (int line = 0; line < LINES; line++) loadWeights(stage, line, step);
+void loadLeft(int stage, int step) {
     if (FORM == SEPARABLE) filterRows(stage, min(vectorOf(step), pixelVectors() - 1), channelMask(depthAt(vectorOf(step))));
     else if (FORM == STEM) gatherRows(stage, vectorOf(step));
     else loadRows(stage, depthAt(vectorOf(step)));
@@ -125,15 +125,19 @@ void multiplyStep(int stage, int step, bool again) {
     }
 }
 
-void loadStages(int step) {
-    [[unroll]] for (int stage = 0; stage < STAGES; stage++) loadStep(stage, step + stage * WORKERS_K);
+void loadRights(int step) {
+    [[unroll]] for (int i = 0; i < STAGES * LINES; i++) loadWeights(i / LINES, i % LINES, step + i / LINES * WORKERS_K);
+}
+
+void loadLefts(int step) {
+    [[unroll]] for (int stage = 0; stage < STAGES; stage++) loadLeft(stage, step + stage * WORKERS_K);
 }
 
 void multiplyStages(int step, bool again) {
     [[unroll]] for (int stage = 0; stage < STAGES; stage++) multiplyStep(stage, step + stage * WORKERS_K, again);
 }
 
-void main() {
+void work() {
     lane = int(gl_SubgroupInvocationID);
     uint worker = gl_SubgroupID % uint(WORKERS_M * WORKERS_N);
     owner = int(worker) * LANES + lane;
@@ -155,10 +159,14 @@ void main() {
 
     // A stage past the last step has zeros on the left.
     int step = part, ahead = AHEAD ? STAGES * WORKERS_K : 0;
-    if (AHEAD) loadStages(step);
+    if ((FORMAT2 & FRESH) != 0) awaitOperands();
+    if (AHEAD) loadRights(step);
+    if ((FORMAT2 & FRESH) == 0) awaitOperands();
+    if (AHEAD) loadLefts(step);
     if (EARLY) fetchBatch(0);
     [[dont_unroll]] for (; step + ahead < stepCount(); step += STAGES * WORKERS_K) {
-        if (!AHEAD) loadStages(step);
+        if (!AHEAD) loadRights(step);
+        if (!AHEAD) loadLefts(step);
         multiplyStages(step, AHEAD);
     }
     if (AHEAD) multiplyStages(step, false);

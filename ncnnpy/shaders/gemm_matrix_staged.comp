@@ -54,10 +54,10 @@ void loadStep(int first) {
     ivec2 depth = depthAt(first + loadedVector()), offset = tapOffset(depth.x);
     [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) {
         nextPicture[i] = uvec4(0);
-        if (isReal(depth) && inside(rows[i].corner, offset)) nextPicture[i] = picture[(rows[i].address >> 3) + (addressOffset(offset) >> 3) + depth.y];
-        if (GATED) nextGates[i] = gate[(rows[i].gate >> 3) + min(depth.y, pixelVectors() - 1)];
+        if (isReal(depth) && inside(rows[i].corner, offset)) nextPicture[i] = pictureAt((rows[i].address >> 3) + (addressOffset(offset) >> 3) + depth.y);
+        if (GATED) nextGates[i] = gateAt((rows[i].gate >> 3) + min(depth.y, pixelVectors() - 1));
     }
-    [[unroll]] for (int i = 0; i < WEIGHT_LOADS; i++) nextWeights[i] = weights[columns[i] + min(first + loadedVector(), TAPS * pixelVectors() - 1)];
+    [[unroll]] for (int i = 0; i < WEIGHT_LOADS; i++) nextWeights[i] = weightsAt(columns[i] + min(first + loadedVector(), TAPS * pixelVectors() - 1));
 }
 
 uint times(uint a, uint b) { return packFloat2x16(unpackFloat2x16(a) * unpackFloat2x16(b)); }
@@ -107,7 +107,7 @@ void finishRound(int round) {
     }
 }
 
-void main() {
+void work() {
     worker = ivec3(uvec3(gl_SubgroupID) / uvec3(WORKERS_N, 1, WORKERS_M * WORKERS_N) % uvec3(WORKERS_M, WORKERS_N, WORKERS_K));
     [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) rows[i] = rowAt(groupId().y * ROWS + loadedLine(i, ROWS));
     [[unroll]] for (int i = 0; i < WEIGHT_LOADS; i++) {

@@ -77,7 +77,7 @@ void loadStep(int first) {
     if (SEPARABLE != 0) loadRows(first);
 }
 
-void main() {
+void work() {
     begin();
     [[unroll]] for (int i = 0; i < PICTURE_LOADS; i++) rows[i] = rowAt(groupRow() + pictureSlot(i).x);
     loadStep(0);

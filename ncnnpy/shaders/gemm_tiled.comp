@@ -29,7 +29,7 @@ void addStep(int x, int y, int channel) {
     }
 }
 
-void main() {
+void work() {
     begin();
     [[unroll]] for (int i = 0; i < TILE_M; i++) rows[i] = rowAt(rowOf(i * TILE_N));
 

@@ -5,9 +5,12 @@ SETTING(SKIPPED, 23)  // channels before the first, when the picture's first cha
 SETTING(MASKED, 24)   // whether some loaded channels are not the picture's
 SETTING(RECIPROCAL, 25)  // 2^31 / the vectors of a pixel, rounded up
 
-layout(binding = 1) restrict readonly buffer Picture { uvec4 picture[]; };
-layout(binding = 2) restrict readonly buffer Weights { uvec4 weights[]; };
-layout(binding = 6) restrict readonly buffer Gate { uvec4 gate[]; };
+ARRAY(1, readonly, uvec4, picture)
+ARRAY(2, readonly, uvec4, weights)
+ARRAY(6, readonly, uvec4, gate)
+uvec4 pictureAt(int i) { return GET(1, uvec4, picture, i); }
+uvec4 weightsAt(int i) { return GET(2, uvec4, weights, i); }
+uvec4 gateAt(int i) { return GET(6, uvec4, gate, i); }
 
 int pixelVectors() { return param(SKIPPED) + param(CHANNELS) + 7 >> 3; }
 

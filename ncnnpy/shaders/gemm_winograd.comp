@@ -106,7 +106,7 @@ void finishRound(int round) {
     }
 }
 
-void main() {
+void work() {
     begin();
     loaded = rowAt(groupRow() + int(gl_LocalInvocationID.x / uint(WORDS)));
     [[unroll]] for (int j = 0; j < TILE_N; j++) columns[j] = weightsAddress(part, 0, columnOf(j)) >> 1 + BUNDLED;

@@ -24,7 +24,7 @@ float normaliser(Position at) {
     return inversesqrt(dot(squares, vec4(0.5)) / float(nearExtent().w) + intBitsToFloat(param(EPS)));
 }
 
-void main() {
+void work() {
     Position at;
     if (!locate(threadId(), 4, at)) return;
     int count = nearExtent().w - at.near.w;

@@ -8,7 +8,7 @@
 
 SETTING(WIDTH, 0)  // 4, or 1 if the result cannot be stored as vectors: then neighbouring threads write neighbours
 
-void main() {
+void work() {
     Position at;
     if (!locate(threadId(), WIDTH, at)) return;
     int count = WIDTH == 1 ? 1 : nearExtent().w - at.near.w;

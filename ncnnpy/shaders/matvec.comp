@@ -6,6 +6,7 @@
 // and the sums are scaled at the end. LANES threads share four columns, and take eight of the depth each in turn.
 // Workgroups are (columns, vector).
 
+#define AWAITS_LATER
 #include "epilogue.glsl"
 #include "blocks.glsl"
 
@@ -18,6 +19,8 @@ SETTING(NORMALISED, 8) SETTING(EPS, 9)
 shared vec4 laneSums[THREADS];
 shared float laneSquares[THREADS];
 
+const int EIGHTS = BITS == 0 ? 4 : 1;
+Eight loaded[STEPS * EIGHTS];
 Position at;
 float squares = 0.0;
 
@@ -31,21 +34,35 @@ vec4 vectorAt(int depth, bool real) {
     return (FORMAT6 & GATE) != 0 ? x * mix(vec4(0), load6(address6(from), max(left, 1)), used) : x;
 }
 
-float floatProducts(int column, int eighth, vec4 low, vec4 high) {
+// Eight along the depth. Floats have one of these for each of the four columns, and levels one for all.
+Eight floatsAt(int column, int eighth) {
     int start = address2(Position(ivec4(0), ivec4(0, 0, min(column, nearExtent().w - 1), 8 * eighth)));
-    if ((FORMAT2 & 3) == FLOAT32)
-        return dot(low, uintBitsToFloat(weights[start >> 2])) + dot(high, uintBitsToFloat(weights[(start >> 2) + 1]));
-    uvec4 bits = weights[start >> 3];
+    if ((FORMAT2 & 3) == FLOAT32) return Eight(weights[start >> 2], weights[(start >> 2) + 1], vec4(1));
+    return Eight(weights[start >> 3], uvec4(0), vec4(1));
+}
+
+int eighthOf(int first, int turn) { return min(first + turn * LANES, eighths() - 1); }
+
+void loadWeights(int column, int first) {
+    [[unroll]] for (int i = 0; i < STEPS * EIGHTS; i++) {
+        int eighth = eighthOf(first, i / EIGHTS);
+        loaded[i] = BITS == 0 ? floatsAt(column + i % EIGHTS, eighth) : eightAt(column, eighth);
+    }
+}
+
+float floatProducts(Eight eight, vec4 low, vec4 high) {
+    if ((FORMAT2 & 3) == FLOAT32) return dot(low, uintBitsToFloat(eight.low)) + dot(high, uintBitsToFloat(eight.high));
+    uvec4 bits = eight.low;
     return dot(low, vec4(unpackHalf2x16(bits.x), unpackHalf2x16(bits.y))) + dot(high, vec4(unpackHalf2x16(bits.z), unpackHalf2x16(bits.w)));
 }
 
-vec4 products(int column, int eighth, vec4 low, vec4 high) {
+vec4 products(int turn, vec4 low, vec4 high) {
     vec4 sums = vec4(0);
     if (BITS == 0) {
-        [[unroll]] for (int i = 0; i < 4; i++) sums[i] = floatProducts(column + i, eighth, low, high);
+        [[unroll]] for (int i = 0; i < 4; i++) sums[i] = floatProducts(loaded[turn * EIGHTS + i], low, high);
         return sums;
     }
-    Eight eight = eightAt(column, eighth);
+    Eight eight = loaded[turn];
     [[unroll]] for (int i = 0; i < 4; i++) sums += low[i] * levels(eight, i) + high[i] * levels(eight, 4 + i);
     return sums * eight.scale;
 }
@@ -65,20 +82,23 @@ void gatherSums(inout vec4 sums, int lane, int givers, int takers) {
     }
 }
 
-void main() {
+void work() {
     int quad = threadId(), lane = peel(quad, LANES), row = groupId().y;
     at.near = peel(row, ivec4(nearExtent().xyz, 1));
     at.far = peel(row, farExtent());
     int column = at.near.w = min(4 * quad, nearExtent().w - 1 & ~3), count = nearExtent().w - column;
+    loadWeights(column, lane);
+    awaitOperands();
     Extras extras = fetch(at, count);
 
     vec4 sums = vec4(0);
     for (int first = lane; first < eighths(); first += STEPS * LANES) {
         [[unroll]] for (int turn = 0; turn < STEPS; turn++) {
             bool real = first + turn * LANES < eighths();
-            int eighth = real ? first + turn * LANES : first;
-            sums += products(column, eighth, vectorAt(8 * eighth, real), vectorAt(8 * eighth + 4, real));
+            int depth = 8 * eighthOf(first, turn);
+            sums += products(turn, vectorAt(depth, real), vectorAt(depth + 4, real));
         }
+        if (first + STEPS * LANES < eighths()) loadWeights(column, first + STEPS * LANES);
     }
     if (LANES > FAN) gatherSums(sums, lane, LANES, FAN);
     if (FAN > 1) gatherSums(sums, lane, FAN, 1);

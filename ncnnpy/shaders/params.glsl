@@ -24,7 +24,7 @@ int param(int where) {
     ivec4 name() { return ivec4(param(name##_0), param(name##_1), param(name##_2), param(name##_3)); }
 
 // A kernel's own constants, numbered from 0.
-#define SETTING(name, index) SPECIALISED(name, 115 + index)
+#define SETTING(name, index) SPECIALISED(name, 118 + index)
 
 // Where this dispatch starts in the grid of workgroups, if the grid is too large for one.
 FOUR(firstGroup, 1)

@@ -56,7 +56,7 @@ float project(int index) {
     return sum;
 }
 
-void main() {
+void work() {
     int n = groupId().x, self = int(gl_LocalInvocationID.x);
     for (int i = self; i < STATE; i += THREADS) state[i] = read3(address3(at(0, n, i)));
     barrier();

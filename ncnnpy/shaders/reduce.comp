@@ -90,7 +90,7 @@ vec4 total(int reducer, vec4 centre) {
     return sum;
 }
 
-void main() {
+void work() {
     int self = int(gl_LocalInvocationID.x);
     int index = groupId().x * ROWS + (ALONG != 0 ? self / LANES : self % ROWS);
     ivec4 near = nearExtent();

@@ -13,7 +13,7 @@ SETTING(TAPS_W, 2)
 
 vec2 tap(int index) { return vec2(read2(param(OFFSET2) + 2 * index), read2(param(OFFSET2) + 2 * index + 1)); }
 
-void main() {
+void work() {
     Position at;
     if (!locate(threadId(), 4, at)) return;
     int count = nearExtent().w - at.near.w;

@@ -111,7 +111,7 @@ vec3 filtered(Header h, ivec2 pixel) {
     return h.antialias || h.sampleBytes > 1 ? triangleMean(h, pixel) : fourPixelMean(h, pixel);
 }
 
-void main() {
+void work() {
     Position at;
     if (!locate(threadId(), 4, at)) return;
     Header h = readHeader(at.near.x);

@@ -6,7 +6,7 @@
 
 SETTING(LENGTH, 0)
 
-void main() {
+void work() {
     Position at;
     if (!locate(threadId(), 4, at)) return;
     int count = nearExtent().w - at.near.w;

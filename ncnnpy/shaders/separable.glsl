@@ -16,18 +16,18 @@ void addVector(int x, int y, int vector, int table) {
     ivec2 offset = ivec2(x * DILATION_W, y);
     int index = (rows[0].address >> 3) + vector + vectorOffset(offset);
     uvec4 bits = uvec4(0);
-    if (inside(rows[0].corner, offset)) bits = picture[index];
+    if (inside(rows[0].corner, offset)) bits = pictureAt(index);
     [[unroll]] for (int i = 0; i < ROWS; i++) {
         int down = y - i * STRIDE_H;
         if (down < 0 || down % DILATION_H != 0 || down / DILATION_H >= KERNEL_H) continue;
-        uvec4 factors = gate[table + 1 + down / DILATION_H * KERNEL_W + x];
+        uvec4 factors = gateAt(table + 1 + down / DILATION_H * KERNEL_W + x);
         [[unroll]] for (int j = 0; j < 4; j++) filtered[4 * i + j] = fma(unpackFloat2x16(bits[j]), unpackFloat2x16(factors[j]), filtered[4 * i + j]);
     }
 }
 
 void filterRows(int stage, int vector, uvec4 mask) {
     int table = (param(OFFSET6) >> 3) + vector * (1 + KERNEL_W * KERNEL_H);
-    uvec4 biases = gate[table];
+    uvec4 biases = gateAt(table);
     [[unroll]] for (int i = 0; i < ROWS * 4; i++) filtered[i] = unpackFloat2x16(biases[i % 4]);
     [[unroll]] for (int i = 0; i < SPAN * KERNEL_W; i++) addVector(i % KERNEL_W, i / KERNEL_W, vector, table);
     uint carries = 0u;  // adding 1 to an exponent of all ones carries into the sign's place

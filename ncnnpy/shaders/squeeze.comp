@@ -6,6 +6,7 @@
 // so the parts still have to be added up, which is what the second half does with its rows.
 // Workgroups are (columns, part, sample).
 
+#define AWAITS_LATER
 #include "epilogue.glsl"
 
 SETTING(THREADS, 0)
@@ -28,7 +29,7 @@ vec4 sumOfLanes(int first, int apart, int lanes) {
     return total;
 }
 
-void main() {
+void work() {
     uint self = gl_LocalInvocationID.x;
     int slab = groupId().y, run = peel(slab, param(RUNS));
 
@@ -38,6 +39,7 @@ void main() {
     vec4 weights[DEEP];
     [[unroll]] for (int i = 0; i < DEEP; i++)
         weights[i] = load2(address2(at(min(4 * SLAB * slab + depth + i, param(CHANNELS) - 1), column)), count);
+    awaitOperands();
     Extras extras = fetch(at(groupId().y, column), count);
 
     int first = 4 * (SLAB * slab + int(self % uint(SLAB))), channel = min(first, param(CHANNELS) - 1 & ~3), left = param(CHANNELS) - channel;

@@ -6,7 +6,7 @@
 #include "operands.glsl"
 #include "blocks.glsl"
 
-void main() {
+void work() {
     int index = threadId(), eighth = peel(index, eighths()), column = 4 * index;
     if (column >= nearExtent().z) return;
     Eight eight = eightAt(column, eighth);

@@ -51,6 +51,7 @@ class Limits:
     submit_work: float = 8e9
     """How many operations one submit may have."""
     fitted: tuple[Fitted, ...] = ()
+    relays: bool = False
     # Only users' kernels come near the rest.
     grid: tuple[int, ...] = (65535, 65535, 65535)
     local_size: tuple[int, ...] = (256, 256, 64)
@@ -167,6 +168,7 @@ def _describe(index: int, handle: Handle) -> Adapter | None:
         matrix_shape=best_matrix_shape(_matrix_shapes(handle), subgroup) if matrices else None,
         submit_work=cores * _SUBMIT_WORK_OF_A_CORE[kind] * profile.watchdog_seconds,
         fitted=profile.families,
+        relays=profile.relays and matrices,  # Older GPUs have other caches.
         grid=tuple(about.limits.maxComputeWorkGroupCount),
         local_size=tuple(about.limits.maxComputeWorkGroupSize),
         push_bytes=about.limits.maxPushConstantsSize,

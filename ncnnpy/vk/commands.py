@@ -50,6 +50,7 @@ class Commands:
         self._stamps: tuple[Handle, int] | None = None
         self._earlier_work: list[Struct] = []
         self._waited = 0.0
+        self._is_clearing = False
         self._begin()
 
     def _begin(self) -> None:
@@ -71,12 +72,20 @@ class Commands:
         region = struct("BufferCopy", srcOffset=source.offset, dstOffset=target.offset + offset, size=size)
         vk().lib.vkCmdCopyBuffer(self._buffer, source.handle, target.handle, 1, region.pointer)
 
+    def clear(self, region: Region) -> None:
+        """Zeros, which the dispatches after the next barrier see."""
+        self._kept.append(region)
+        vk().lib.vkCmdFillBuffer(self._buffer, region.handle, region.offset, region.size, 0)
+        self._is_clearing = True
+
     def launch(self, pipelines: Pipelines, launches: Sequence[Launch | UserLaunch], timed: bool = False) -> None:
         """Record dispatches. If `timed`, each runs alone, between two timestamps."""
         lib, null, buffer = vk().lib, vk().ffi.NULL, self._buffer
         point, stage = vk().VK_PIPELINE_BIND_POINT_COMPUTE, vk().VK_PIPELINE_STAGE_COMPUTE_SHADER_BIT
         write, read = vk().VK_ACCESS_SHADER_WRITE_BIT, vk().VK_ACCESS_SHADER_READ_BIT
-        barrier = struct("MemoryBarrier", srcAccessMask=write, dstAccessMask=read | write)
+        usual = stage, struct("MemoryBarrier", srcAccessMask=write, dstAccessMask=read | write)
+        writes, stages = write | vk().VK_ACCESS_TRANSFER_WRITE_BIT, stage | vk().VK_PIPELINE_STAGE_TRANSFER_BIT
+        after_clear = stages, struct("MemoryBarrier", srcAccessMask=writes, dstAccessMask=read | write)
         sets = self._descriptor_sets(pipelines, list(dict.fromkeys(x.bindings for x in launches if type(x) is Launch)))
         if timed:
             pool = self._create("QueryPool", queryType=vk().VK_QUERY_TYPE_TIMESTAMP, queryCount=len(launches) + 1)
@@ -91,7 +100,9 @@ class Commands:
                 self._begin()
                 buffer, pipeline, bindings = self._buffer, None, None
             if launch.after_barrier or timed:
-                lib.vkCmdPipelineBarrier(buffer, stage, stage, 0, 1, barrier.pointer, 0, null, 0, null)
+                before, barrier = after_clear if self._is_clearing else usual
+                lib.vkCmdPipelineBarrier(buffer, before, stage, 0, 1, barrier.pointer, 0, null, 0, null)
+                self._is_clearing = False
             if isinstance(launch, UserLaunch):
                 launch.record(buffer)
                 self._kept.append(launch)

@@ -74,6 +74,7 @@ class Buffer:
         call("vkBindBufferMemory", device.handle, self.handle, allocation, 0)
         flags = device.memory_types[_best_type(device, needs, memory)]
         self.is_cached, self.is_coherent = bool(flags & _HOST_CACHED), bool(flags & _HOST_COHERENT)
+        self.is_on_device = bool(flags & _DEVICE_LOCAL)
         self._device, self._allocation = device, allocation
         if memory is not Memory.DEVICE:
             address = ffi.new("void **")
@@ -101,8 +102,16 @@ class Buffer:
         call(function, self._device.handle, 1, whole.pointer)
 
 
+def mapped_on_device(device: Device, size: int) -> Buffer:
+    """Or else in the host's memory, since many systems map only 256 MiB of a GPU's."""
+    try:
+        return Buffer(device, size, Memory.MAPPED_DEVICE)
+    except OutOfMemoryError:
+        return Buffer(device, size, Memory.HOST)
+
+
 class Region(NamedTuple):
-    """A part of a buffer, which is bound and copied like a whole one. It starts at a multiple of 256 bytes."""
+    """A part of a buffer, which is bound and copied like a whole one. To be bound, it starts at a multiple of 256."""
 
     buffer: Buffer
     offset: int

@@ -36,6 +36,8 @@ class DeviceProfile(NamedTuple):
     """How long one submit may take before the system resets the GPU."""
     unrolls: bool = False
     """Whether cutting/ unrolls a shader's loops, for a compiler that keeps arrays in memory if a loop indexes them."""
+    relays: bool = False
+    """Whether the driver overlaps dispatches and starts them in order, so that one can wait for another by itself."""
 
 
 _AMD, _APPLE, _ARM, _BROADCOM, _INTEL, _NVIDIA, _QUALCOMM = 0x1002, 0x106B, 0x13B5, 0x14E4, 0x8086, 0x10DE, 0x5143
@@ -47,7 +49,7 @@ _SOFTWARE = DeviceProfile("software", 128, (), heeds_spills=False, watchdog_seco
 PROFILES = (
     # Mesa's driver for NVIDIA's GPUs is named NVK. The families' tiles were timed on the maker's own.
     (_NVIDIA, "NVK", DeviceProfile("nvidia-mesa", 250, (), watchdog_seconds=2)),
-    (_NVIDIA, "", DeviceProfile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2)),
+    (_NVIDIA, "", DeviceProfile("nvidia", 250, (), heeds_spills=False, watchdog_seconds=2, relays=True)),
     (_AMD, "", DeviceProfile("amd", 250, (), watchdog_seconds=2)),
     (_INTEL, "", DeviceProfile("intel", 90, ())),
     (_APPLE, "", _APPLE_M),

@@ -12,7 +12,8 @@ from ncnnpy.gpu.kernels.gemm.tile_choice.ranking import suits
 from ncnnpy.vk.adapters import Limits
 from ncnnpy.vk.features import MatrixShape
 
-OPTIONAL = (*(name for name in FAMILIES if name != "tiled"), "attention", "matvec", "reduce-shared", "squeeze")
+_OTHERS = ("attention", "matvec", "reduce-shared", "relay", "squeeze")
+OPTIONAL = (*(name for name in FAMILIES if name != "tiled"), *_OTHERS)
 VARIABLE = "NCNNPY_WITHOUT"
 
 

@@ -1,4 +1,4 @@
-"""A dispatch as the numbers that shaders/params.glsl, operands.glsl and epilogue.glsl read."""
+"""A dispatch as the numbers that shaders/params.glsl, relay.glsl, operands.glsl and epilogue.glsl read."""
 
 from __future__ import annotations
 
@@ -6,6 +6,7 @@ import struct
 from collections.abc import Mapping
 from functools import lru_cache
 
+from ncnnpy.gpu.compile.relay import Leg
 from ncnnpy.gpu.ir.dispatch import AXES, Dispatch, Late, reciprocal
 from ncnnpy.gpu.ir.layout import Element, Layout, Storage
 from ncnnpy.gpu.ir.target import Target
@@ -13,15 +14,17 @@ from ncnnpy.graph.expr import Call, Expr, Scalar, calls, scalars
 from ncnnpy.graph.passes.fusion import MAX_CALLS, MAX_OPERANDS, MAX_SCALARS
 
 TENSORS = 7
+LEG_BYTES = 12
+"""The words of a dispatch in a relay start with those of its leg. With zeros there, it needs barriers again."""
 
 _ZERO, _ONE = -1, -2  # a baked value v is written as -1 - v
-_VECTORS, _RAGGED, _SPARE, _SPARE_VECTOR, _GATE = 4, 8, 16, 32, 64
+_VECTORS, _RAGGED, _SPARE, _SPARE_VECTOR, _GATE, _FRESH = 4, 8, 16, 32, 64, 128
 _ABSENT = (0, *[_ZERO] * (1 + AXES))
 _FIRST_EXTENT, _FIRST_RECIPROCAL = 5, 111
 
 
 def encode(
-    dispatch: Dispatch, first_group: tuple[int, ...], starts: Mapping[Storage, int], target: Target
+    dispatch: Dispatch, first_group: tuple[int, ...], starts: Mapping[Storage, int], target: Target, leg: Leg
 ) -> tuple[tuple[int, ...], list[int]]:
     """The specialisation constants, and the words that are passed at run time. `starts` is in bytes."""
     words: list[int] = []
@@ -33,6 +36,10 @@ def encode(
     def unless_trivial(values: tuple[int, ...], missing: int) -> list[int]:
         return [missing] * (AXES - len(values)) + [-1 - v if 0 <= v <= 1 else late(v) for v in values]
 
+    relay = [_ZERO] * 3
+    if leg.takes_part:
+        awaited, *counters = map(late, (leg.awaited, leg.awaited_counter, leg.own_counter))
+        relay = [awaited if leg.awaited else _ZERO, *counters]
     settings = [late(_word(x.value)) if isinstance(x, Late) else x for x in dispatch.settings]
     constants = [dispatch.threads, *[late(g) if g else _ZERO for g in first_group], _ZERO]
     constants += unless_trivial(dispatch.extent, _ONE)
@@ -41,7 +48,9 @@ def encode(
             constants += _ABSENT
         else:
             offset = starts[layout.storage] // layout.storage.element.size + layout.offset
-            constants += [_format(layout, binding, dispatch), late(offset), *unless_trivial(layout.strides, _ZERO)]
+            is_fresh = layout.storage in leg.fresh if binding else leg.takes_part
+            constants += [_format(layout, binding, dispatch) + _FRESH * is_fresh, late(offset)]
+            constants += unless_trivial(layout.strides, _ZERO)
     numbers = [late(_word(number.value)) for number in scalars(dispatch.epilogue)]
     constants += numbers + [_ZERO] * (MAX_SCALARS - len(numbers))
     constants += _instructions(dispatch.epilogue)
@@ -51,7 +60,7 @@ def encode(
     for axis in range(AXES - 4, AXES):
         trivial = not dispatch.items or constants[_FIRST_EXTENT + axis] == _ONE or not items[axis]
         constants.append(_ZERO if trivial else _ONE if max(items[:axis]) == 1 else late(reciprocal(items[axis])))
-    return (*constants, *settings), words
+    return (*constants, *relay, *settings), words
 
 
 def bound_tensors(dispatch: Dispatch) -> list[Layout | None]:

@@ -9,13 +9,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ncnnpy.gpu.compile.relay import Leg, legs
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.dispatch import Dispatch
 from ncnnpy.gpu.ir.layout import Element, Place, Storage
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.gpu.run import watchdog
 from ncnnpy.gpu.run.context import Context
-from ncnnpy.gpu.run.encoding import bound_tensors, encode
+from ncnnpy.gpu.run.encoding import LEG_BYTES, bound_tensors, encode
 from ncnnpy.gpu.run.weights import Resident, WeightStore
 from ncnnpy.shaders import spirv
 from ncnnpy.vk.commands import Bindings, Launch
@@ -33,7 +34,9 @@ class LinkedDispatch(NamedTuple):
     recipe: PipelineSpec
     words: bytes
     groups: tuple[int, int, int]
-    after_barrier: bool
+    starts_level: bool
+    """Whether it is the first of a level that follows another."""
+    leg: Leg
 
 
 class Linked:
@@ -49,6 +52,7 @@ class Linked:
         self._pipelines = compiling.result()
         self._starts = _starts(plan) | {storage: place.start for storage, place in self._weights.items()}
         self.steps = _steps(plan, self._starts, target)
+        self.last_counter = max((step.leg.own_counter for step in self.steps), default=0)
         works = (watchdog.work(step.dispatch, step.groups) for step in self.steps)
         self.starts_submit = list(watchdog.cuts(works, target.limits))
         spilled = [step.words[PUSH_BYTES:].ljust(_SPILL_BYTES, b"\0") for step in self.steps if step.words[PUSH_BYTES:]]
@@ -66,17 +70,17 @@ class Linked:
         spilling = self.context.pipelines.spilling
         return [step.dispatch for step in self.steps if step.recipe in spilling] if spilling else []
 
-    def launches(self, pages: Mapping[Place, Sequence[Any]], flag: Buffer) -> list[Launch | UserLaunch]:
+    def launches(self, pages: Mapping[Place, Sequence[Any]], flag: Buffer, relays: bool) -> list[Launch | UserLaunch]:
+        """Unless `relays` is set, a barrier stands after every level."""
         buffers = {storage: pages[storage.place][address.page] for storage, address in self.schedule.addresses.items()}
         buffers |= {storage: place.buffer for storage, place in self._weights.items()}
         launches: list[Launch | UserLaunch] = []
         spilled = 0
         for step, starts_submit in zip(self.steps, self.starts_submit, strict=True):
+            barrier = step.starts_level and not (relays and step.leg.awaited)
             if call := step.dispatch.user:
                 arguments = call.resources(buffers, self._starts), call.pushed, step.groups
-                launches.append(
-                    UserLaunch(self.context.pipelines, call.recipe, *arguments, step.after_barrier, starts_submit)
-                )
+                launches.append(UserLaunch(self.context.pipelines, call.recipe, *arguments, barrier, starts_submit))
                 continue
             tensors = bound_tensors(step.dispatch)
             storage = (*[buffers[x.storage] if x else flag for x in tensors], flag)
@@ -84,7 +88,9 @@ class Linked:
             bindings = Bindings(storage, self._spill, _SPILL_BYTES * spilled * spills)
             spilled += spills
             pipeline, pushed = self._pipelines[step.recipe], step.words[:PUSH_BYTES]
-            launches.append(Launch(pipeline, bindings, pushed, step.groups, step.after_barrier, starts_submit))
+            if step.leg.takes_part and not relays:
+                pushed = bytes(LEG_BYTES) + pushed[LEG_BYTES:]
+            launches.append(Launch(pipeline, bindings, pushed, step.groups, barrier, starts_submit))
         return launches
 
 
@@ -100,28 +106,25 @@ def _starts(plan: Schedule) -> dict[Storage, int]:
 
 def _steps(plan: Schedule, starts: Mapping, target: Target) -> list[LinkedDispatch]:  # type: ignore[type-arg]
     steps: list[LinkedDispatch] = []
-    for level in plan.levels:
-        barrier = bool(steps)
+    for level, leg in zip(plan.levels, legs(plan.levels, target), strict=True):
+        first = bool(steps)
         for dispatch in level:
             if dispatch.user:  # It cannot be cut into parts: a user's shader takes no first workgroup.
-                steps.append(LinkedDispatch(dispatch, dispatch.user.recipe, b"", dispatch.groups, barrier))
-                barrier = False
+                steps.append(LinkedDispatch(dispatch, dispatch.user.recipe, b"", dispatch.groups, first, leg))
+                first = False
                 continue
             most = watchdog.largest_part(dispatch, target.limits)
             for x, y, z in product(*map(range, (0, 0, 0), dispatch.groups, most)):
-                constants, words = encode(dispatch, (x, y, z), starts, target)
+                constants, words = encode(dispatch, (x, y, z), starts, target, leg)
                 recipe = _recipe(dispatch, constants, target)
                 groups = (
                     min(dispatch.groups[0] - x, most[0]),
                     min(dispatch.groups[1] - y, most[1]),
                     min(dispatch.groups[2] - z, most[2]),
                 )
-                steps.append(
-                    LinkedDispatch(
-                        dispatch, recipe, np.array(words, np.int32).tobytes().ljust(PUSH_BYTES, b"\0"), groups, barrier
-                    )
-                )
-                barrier = False
+                packed = np.array(words, np.int32).tobytes().ljust(PUSH_BYTES, b"\0")
+                steps.append(LinkedDispatch(dispatch, recipe, packed, groups, first, leg))
+                first = False
     return steps
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from typing import Any, NamedTuple
@@ -12,11 +13,13 @@ import numpy as np
 from ncnnpy.arrays import Array, Corner
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.layout import Place
+from ncnnpy.gpu.kernels.optional import VARIABLE
 from ncnnpy.gpu.run.arrays import BufferPool, GpuArray
 from ncnnpy.gpu.run.caches import GpuCaches
 from ncnnpy.gpu.run.landing import Landing, mapped
 from ncnnpy.gpu.run.linking import Linked
 from ncnnpy.gpu.run.rasters import parcel
+from ncnnpy.gpu.run.status import FLAG_BYTES, OVERFLOWED, STALLED, Status
 from ncnnpy.gpu.run.transfer import copy_all
 from ncnnpy.laps import lap
 from ncnnpy.raster import Shot
@@ -24,10 +27,9 @@ from ncnnpy.rounding import power_of_two
 from ncnnpy.vk.api import OutOfMemoryError
 from ncnnpy.vk.commands import Commands, Launch
 from ncnnpy.vk.device import Device
-from ncnnpy.vk.memory import Buffer, Memory, Region
+from ncnnpy.vk.memory import Buffer, Memory, Region, mapped_on_device
 
 _LEND_FROM_BYTES = 64 << 10
-_FLAG_BYTES = 256
 _MAX_LANDINGS = 4
 _MAX_RECORDINGS = 16
 _LEAST_PICTURE_BYTES = 1 << 20
@@ -60,10 +62,10 @@ class Slot:
         self.linked, self._device = linked, device
         self.pages = {
             Place.ARENA: [Buffer(device, size, Memory.DEVICE) for size in schedule.pages[Place.ARENA]],
-            Place.UPLOAD: [_upload_page(device, size) for size in schedule.pages[Place.UPLOAD]],
+            Place.UPLOAD: [mapped_on_device(device, size) for size in schedule.pages[Place.UPLOAD]],
         }
-        self.flag = Buffer(device, _FLAG_BYTES, Memory.HOST)
-        self._overflowed = self.flag.bytes().view(np.uint32).data
+        self.status = Status(device, linked.last_counter)
+        self._relays = linked.last_counter > 0 and self.status.buffer.is_on_device
         uploads = [page.bytes() for page in self.pages[Place.UPLOAD]]
         self._inputs = [
             list(mapped(uploads, x, schedule)) if x.storage.place is Place.UPLOAD else None for x in schedule.inputs
@@ -88,7 +90,7 @@ class Slot:
         lap("find the plan")
         externals = self._fill(inputs)
         lap("copy in")
-        self._overflowed[0] = 0
+        self.status.flags[0] = 0
         leases = {}
         if self._pools:
             with allocating(self._device, self.linked.schedule):
@@ -96,12 +98,16 @@ class Slot:
         landing, lend = self._landing() if self._lends else (self._landings[0], False)
         self._buffers = landing, [*externals, *(lease.buffer for lease in leases.values())]
         results: list[Any] = landing.run(self._recording(*self._buffers, caches).commands, lend)
+        flags = self.status.flags[0]
+        if flags & STALLED:
+            self._stop_relaying()
+            return self.run(inputs, caches)
         if not lend:
             results = landing.copy_to_keep() if self._lends else landing.copy()
         for i, lease in leases.items():
             results.insert(i, GpuArray(lease, self.linked.schedule.outputs[i].shape, np.dtype(np.float32)))
         lap("copy out")
-        return results, bool(self._overflowed[0])
+        return results, bool(flags & OVERFLOWED)
 
     def latest(self, caches: GpuCaches | None = None) -> Recording:
         """That of the last run."""
@@ -109,18 +115,33 @@ class Slot:
 
     def first_to_overflow(self, caches: GpuCaches | None) -> tuple[str, ...]:
         """The layers of that dispatch. The last run is repeated with a flag for each."""
-        launches = self.linked.launches(self.latest(caches).pages, self.flag)
+        launches = self.linked.launches(self.latest(caches).pages, self.status.buffer, relays=False)
         with allocating(self._device, self.linked.schedule):
-            flags, commands = Buffer(self._device, _FLAG_BYTES * len(launches), Memory.HOST), Commands(self._device)
+            flags, commands = Buffer(self._device, FLAG_BYTES * len(launches), Memory.HOST), Commands(self._device)
             raised = flags.bytes().view(np.uint32).reshape(len(launches), -1)[:, 0]
             raised[:] = 0
             for i, launch in enumerate(launches):
                 if isinstance(launch, Launch):
-                    storage = (*launch.bindings.storage[:-1], Region(flags, _FLAG_BYTES * i, _FLAG_BYTES))
+                    storage = (*launch.bindings.storage[:-1], Region(flags, FLAG_BYTES * i, FLAG_BYTES))
                     launches[i] = launch._replace(bindings=launch.bindings._replace(storage=storage))
             commands.launch(self.linked.context.pipelines, launches)
             commands.finish().run()
         return self.linked.steps[raised.argmax()].dispatch.layers if raised.any() else ()
+
+    def _stop_relaying(self) -> None:
+        """A workgroup gave up waiting, so the run's results are void."""
+        self._relays = False
+        self._forget_recordings()
+        warnings.warn(
+            f"{self._device.adapter.name} stalled between two levels, so the model runs with barriers from now on. "
+            f"{VARIABLE}=relay chooses that from the start",
+            RuntimeWarning,
+            stacklevel=2,
+        )
+
+    def _forget_recordings(self) -> None:
+        self._recordings.clear()
+        self._with_caches.clear()
 
     def _fill(self, inputs: Sequence[Sequence[Any]]) -> list[Buffer]:
         """Copy in what is on the host, and give the buffers of the external inputs."""
@@ -146,11 +167,10 @@ class Slot:
     def _picture_buffer(self, position: int, size: int) -> Buffer:
         if position not in self._pictures or self._pictures[position].size < size:
             self._pictures.pop(position, None)
-            self._recordings.clear()
-            self._with_caches.clear()
+            self._forget_recordings()
             roomy = power_of_two(size, _LEAST_PICTURE_BYTES)
             with allocating(self._device, self.linked.schedule):
-                self._pictures[position] = _upload_page(self._device, min(roomy, self.linked.binding_bytes))
+                self._pictures[position] = mapped_on_device(self._device, min(roomy, self.linked.binding_bytes))
         return self._pictures[position]
 
     def _landing(self) -> tuple[Landing, bool]:
@@ -175,13 +195,9 @@ class Slot:
             pages[Place.CACHE] = [caches.regions[name] for name in self.linked.schedule.caches] if caches else []
             with allocating(self._device, self.linked.schedule):
                 commands = Commands(self._device)
-                commands.launch(self.linked.context.pipelines, self.linked.launches(pages, self.flag))
+                if self._relays:
+                    commands.clear(self.status.counters)
+                launches = self.linked.launches(pages, self.status.buffer, self._relays)
+                commands.launch(self.linked.context.pipelines, launches)
                 recordings[key] = Recording(pages, commands.finish())
         return recordings[key]
-
-
-def _upload_page(device: Device, size: int) -> Buffer:
-    try:
-        return Buffer(device, size, Memory.MAPPED_DEVICE)
-    except OutOfMemoryError:  # many systems map only 256 MiB of a GPU's memory
-        return Buffer(device, size, Memory.HOST)
