@@ -7,11 +7,12 @@ from __future__ import annotations
 
 import threading
 import warnings
-from collections.abc import Collection
+from collections.abc import Collection, Mapping
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.backend import GpuBackend
 from ncnnpy.gpu.compile.schedule import Schedule
+from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.gpu.kernels.optional import OPTIONAL
 from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.linking import Linked, recipes
@@ -46,13 +47,23 @@ class SelfTested(GpuBackend):
 
     def link(self, plan: Schedule) -> Linked:
         kernels = {x.kernel: x.tile for x in plan.dispatches if not x.user and x.kernel not in _BASIC_KERNELS}
+        if all(name in self.verdicts for name in kernels):
+            return self._link_tested(plan, kernels)
+        # Most kernels pass, so the plan's own pipelines compile meanwhile.
+        with open_context(self._adapter).pipelines.compiling(recipe for _, recipe in recipes(plan, self.target)):
+            self._test(kernels)
+            return self._link_tested(plan, kernels)
+
+    def _test(self, kernels: Mapping[str, Tile | None]) -> None:
+        from ncnnpy.runtime.examiner import Examiner
+
         with _testing:
             if untested := {name: tile for name, tile in kernels.items() if name not in self.verdicts}:
-                from ncnnpy.runtime.examiner import Examiner
-
                 failing = Examiner(self._adapter, self.precision).failing(untested)
                 for name in untested:
                     self.verdicts.add(name, name not in failing)
+
+    def _link_tested(self, plan: Schedule, kernels: Collection[str]) -> Linked:
         self._refuse_failed(kernels)
         try:
             return super().link(plan)

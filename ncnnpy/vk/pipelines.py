@@ -5,8 +5,9 @@ from __future__ import annotations
 import hashlib
 import os
 import threading
-from collections.abc import Iterable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import NamedTuple
@@ -26,7 +27,7 @@ _BUILT_IN = Signature(
     tuple(enumerate([Descriptor.STORAGE_BUFFER] * STORAGE_BINDINGS + [Descriptor.UNIFORM_BUFFER])), PUSH_BYTES
 )
 _DIGEST_BYTES = 16
-_CACHE_VERSION = 2
+_CACHE_VERSION = 3
 """To be raised when `_Entry` changes, or what cutting/ makes of a shader."""
 _UNCHECKED = 1  # VK_PIPELINE_ROBUSTNESS_BUFFER_BEHAVIOR_DISABLED
 _FULL_SUBGROUPS = 2  # a stage flag that the `vulkan` package lacks
@@ -83,7 +84,7 @@ class Pipelines:
     def __init__(self, device: Device, folder: Path) -> None:
         self.device = device
         self._folder = folder
-        self._made: dict[PipelineSpec, Handle] = {}
+        self._made: dict[PipelineSpec, Future[Handle]] = {}
         self.spilling: set[PipelineSpec] = set()
         """Those made so far that the driver says keep some of their values in memory."""
         self._lock = threading.Lock()
@@ -103,14 +104,21 @@ class Pipelines:
         return len(self._made)
 
     def get(self, recipes: Iterable[PipelineSpec]) -> dict[PipelineSpec, Handle]:
-        wanted = dict.fromkeys(recipes)
-        with self._lock:
-            if missing := [recipe for recipe in wanted if recipe not in self._made]:
-                for recipe in missing:
-                    self._add_layouts(recipe.signature)
-                with ThreadPoolExecutor(os.cpu_count()) as pool:
-                    self._made.update(zip(missing, pool.map(self._compile, missing), strict=True))
-            return {recipe: self._made[recipe] for recipe in wanted}
+        with self.compiling(recipes) as pipelines:
+            return {recipe: pipeline.result() for recipe, pipeline in pipelines.items()}
+
+    @contextmanager
+    def compiling(self, recipes: Iterable[PipelineSpec]) -> Iterator[dict[PipelineSpec, Future[Handle]]]:
+        """Other threads compile while the block runs. The longest shaders start first, so that all end together."""
+        wanted = sorted(dict.fromkeys(recipes), key=lambda recipe: -len(recipe.spirv))
+        with ThreadPoolExecutor(os.cpu_count()) as pool:
+            with self._lock:
+                for recipe in wanted:
+                    if not (made := self._made.get(recipe)) or (made.done() and made.exception()):
+                        self._add_layouts(recipe.signature)
+                        self._made[recipe] = pool.submit(self._compile, recipe)
+                pipelines = {recipe: self._made[recipe] for recipe in wanted}
+            yield pipelines
 
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle

@@ -1,4 +1,4 @@
-"""An independent check of a schedule, which follows every byte from barrier to barrier.
+"""An independent check of a schedule, which follows every byte from level to level.
 
 It shares none of the planner's reasoning about overlaps and lifetimes. A software driver runs dispatches in order,
 so nothing else in the tests would notice a missing barrier.
@@ -6,14 +6,18 @@ so nothing else in the tests would notice a missing barrier.
 
 import math
 from collections import Counter
+from itertools import pairwise
 
 import numpy as np
 
 from ncnnpy.gpu.ir.layout import Layout, Place
+from ncnnpy.gpu.run.encoding import bound_tensors
 from tests.gpu.scheduling import recorded
 from tests.gpu.spirv import shared_bytes
 
 NOBODY = -1
+FIRST_FORMAT, FIRST_OF_LEG, FRESH = 13, 115, 128
+WEIGHTS_FIRST = ("matvec", "squeeze")
 
 
 def offsets(layout):
@@ -84,7 +88,7 @@ def between_barriers(steps):
     """The dispatches of each stretch. One whose grid is cut into several steps counts once."""
     stretches = [{}]
     for step in steps:
-        if step.after_barrier:
+        if step.starts_level:
             stretches.append({})
         stretches[-1][id(step.dispatch)] = step.dispatch
     return [list(stretch.values()) for stretch in stretches]
@@ -108,6 +112,40 @@ def check_accesses(plan, steps):
         memory.read(layout, len(stretches) + 1)
 
 
+def leg_of(step):
+    """(awaited, awaited counter, own counter), as shaders/relay.glsl reads them."""
+    words = np.frombuffer(step.words, np.int32)
+    return tuple(int(words[where]) if where >= 0 else 0 for where in step.recipe.constants[FIRST_OF_LEG:][:3])
+
+
+def is_fresh(step, binding):
+    return step.recipe.constants[FIRST_FORMAT + 10 * binding] & FRESH
+
+
+def check_relay(steps):
+    """Where no barrier stands, the whole level before is waited for, and nothing that it wrote comes from a cache."""
+    starts = [i for i, step in enumerate(steps) if i == 0 or step.starts_level]
+    levels = [steps[start:end] for start, end in zip(starts, [*starts[1:], None], strict=True)]
+    raised = Counter()
+    for step in steps:
+        raised[leg_of(step)[2]] += math.prod(step.groups)
+    assert not any(leg_of(step)[2] for step in levels[0]), "a counter is raised while it is being cleared"
+    written = set()
+    for before, level in pairwise(levels):
+        if not level[0].leg.awaited:
+            written = set()
+            continue
+        written |= {step.dispatch.result.storage for step in before}
+        assert all(is_fresh(step, 0) for step in before), "a result may stay in a cache"
+        for step in level:
+            awaited, counter, _ = leg_of(step)
+            assert {leg_of(x)[2] for x in before} == {counter} != {0}, "the wrong counter is awaited"
+            assert awaited == raised[counter] == sum(math.prod(x.groups) for x in before), "the count is wrong"
+            assert step.dispatch.shader not in WEIGHTS_FIRST or not is_fresh(step, 2), "a read comes before its wait"
+            for binding, layout in enumerate(bound_tensors(step.dispatch)):
+                assert not layout or layout.storage not in written or is_fresh(step, binding), "a read may be stale"
+
+
 def check_limits(plan, steps, limits):
     sizes = [*(size for sizes in plan.pages.values() for size in sizes), *(x.size for x in plan.weights)]
     assert max(sizes) <= limits.binding_bytes, "a buffer is larger than a binding"
@@ -124,3 +162,4 @@ def check(plan, target):
     steps = recorded(plan, target)
     check_limits(plan, steps, target.limits)
     check_accesses(plan, steps)
+    check_relay(steps)

@@ -30,6 +30,7 @@ DESKTOP = Limits(
     cores=132,
     registers=250,
     matrix_shape=MatrixShape(16, 16, 16),
+    relays=True,
 )
 LAPTOP = Limits(invocations=1024, shared_bytes=32 << 10, subgroup=64, cores=12, registers=250)
 TARGETS = {

@@ -125,14 +125,15 @@ def test_a_wrong_kernel_gives_way_to_a_simpler_one(network, wrong, simpler, lie)
 def test_a_kernel_that_does_not_compile(tested, new_machine, monkeypatch):
     if tested:
         assert kernels_of(networks.filters(), "fp16") == {"matrix"}
-    get = Pipelines.get
+    compile_one = Pipelines._compile
 
-    def refusing(pipelines, recipes):
-        if any(recipe.spirv == spirv("gemm_matrix", "rolled") for recipe in recipes):
+    def refusing(pipelines, recipe):
+        if recipe.spirv == spirv("gemm_matrix", "rolled"):
             raise ncnnpy.DeviceError("the Vulkan driver failed")
-        return get(pipelines, recipes)
+        return compile_one(pipelines, recipe)
 
-    monkeypatch.setattr(Pipelines, "get", refusing)
+    monkeypatch.setattr(Pipelines, "_compile", refusing)
+    monkeypatch.setattr(open_context(choose("vulkan")).pipelines, "_made", {})
     with pytest.warns(RuntimeWarning, match="the kernel matrix,"):
         assert kernels_of(networks.filters(), "fp16") == {"matrix-staged"}
 

@@ -13,6 +13,7 @@ from ncnnpy.gpu.run.linking import recipes
 from ncnnpy.runtime.choice import choose
 from ncnnpy.vk.commands import Bindings, Commands, Launch
 from ncnnpy.vk.cutting import grammar as op
+from ncnnpy.vk.cutting import shader
 from ncnnpy.vk.cutting.folding import MASK, compute
 from ncnnpy.vk.cutting.module import Module
 from ncnnpy.vk.cutting.shader import cut_down
@@ -102,6 +103,21 @@ def test_branches_calls_and_loops_keep_their_meaning(rounds, mode, unrolls, tang
     commands.launch(context.pipelines, [Launch(context.pipelines.create(recipe), bindings, bytes(4), (1, 1, 1), False)])
     commands.finish().run()
     assert buffer.bytes().view(np.int32)[:6].tolist() == [tangle(x, rounds, mode) for x in range(6)]
+
+
+def test_what_was_cut_before_leaves_no_trace():
+    """Functions are kept from one pipeline to the next, but only those for the same constants may be used again."""
+    target = TARGETS["desktop-matrices"]
+    wanted = {
+        recipe
+        for make in (networks.every_shader, networks.branches)
+        for _, recipe in recipes(scheduled(make(), target), target)
+    }
+    together = {recipe: cut_down(recipe.spirv, recipe.constants) for recipe in wanted}
+    assert len({recipe.spirv for recipe in wanted}) < len(wanted)
+    for recipe in wanted:
+        shader._cutter.cache_clear()
+        assert cut_down(recipe.spirv, recipe.constants) == together[recipe]
 
 
 @pytest.mark.parametrize("file", sorted(SPIRV.glob("*.spv")), ids=lambda file: file.name)

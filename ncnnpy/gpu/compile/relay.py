@@ -4,8 +4,8 @@ A barrier costs more than a short level's work. In a *relay*, the workgroups of 
 weights, and wait until all workgroups of the level before have raised a counter (shaders/relay.glsl). So levels still
 end in order, and the arena's lifetimes hold as they are.
 
-The price is that what was written since the last barrier must be read past the cores' caches. A large convolution
-reads each value many times and needs those caches, so it keeps its barrier.
+The price is that a level that waits in this way has to read its operands past the cores' caches. That and the counting
+cost a large level more than a barrier does, so it keeps its barrier.
 """
 
 from __future__ import annotations
@@ -15,12 +15,15 @@ from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
 from ncnnpy.gpu.ir.dispatch import Dispatch
-from ncnnpy.gpu.ir.layout import Storage
 from ncnnpy.gpu.ir.target import Target
 
-_MOST_GROUPS_A_CORE = 8
-"""Each workgroup that hands over waits for its writes to arrive."""
-_MOST_LOADS_A_CORE = 30_000
+# These are for each core. They come from timing some 350 pairs of levels both ways on an H100.
+_MOST_GROUPS = 7
+"""Each workgroup takes a moment to wait, and another to hand over."""
+_FEW_RESULTS = 128
+"""With so few, handing over is quick however many workgroups there are."""
+_MOST_WINDOWS = 750
+"""The results of a depthwise kernel, whose overlapping windows rely on the core's cache."""
 
 Level = Sequence[Dispatch]
 
@@ -33,12 +36,6 @@ class Leg(NamedTuple):
     awaited_counter: int = 0
     own_counter: int = 0
     """It is 0 if a barrier follows."""
-    fresh: frozenset[Storage] = frozenset()
-    """What has been written since the last barrier."""
-
-    @property
-    def takes_part(self) -> bool:
-        return bool(self.awaited or self.own_counter)
 
 
 def legs(levels: Sequence[Level], target: Target) -> Iterator[Leg]:
@@ -47,7 +44,7 @@ def legs(levels: Sequence[Level], target: Target) -> Iterator[Leg]:
     for number, level in enumerate(levels):
         if 0 < number < len(levels) - 1 and _hands_over(level, levels[number + 1], target):
             yield leg._replace(own_counter=number)
-            leg = Leg(_groups(level), number, fresh=leg.fresh.union(x.result.storage for x in level))
+            leg = Leg(_groups(level), number)
         else:
             yield leg
             leg = Leg()
@@ -55,11 +52,12 @@ def legs(levels: Sequence[Level], target: Target) -> Iterator[Leg]:
 
 def _hands_over(level: Level, following: Level, target: Target) -> bool:
     limits = target.limits
-    if not limits.relays or "relay" in target.without or any(x.user for x in (*level, *following)):
+    if not target.relays or any(x.user for x in (*level, *following)):
         return False
     return (
-        _groups(level) <= _MOST_GROUPS_A_CORE * limits.cores
-        and sum(map(_loads, following)) <= _MOST_LOADS_A_CORE * limits.cores
+        (_groups(level) <= _MOST_GROUPS * limits.cores or _results(level) <= _FEW_RESULTS * limits.cores)
+        and _groups(following) <= _MOST_GROUPS * limits.cores
+        and _results([x for x in following if x.shader == "depthwise"]) <= _MOST_WINDOWS * limits.cores
     )
 
 
@@ -67,5 +65,5 @@ def _groups(level: Level) -> int:
     return sum(math.prod(x.groups) for x in level)
 
 
-def _loads(dispatch: Dispatch) -> int:
-    return dispatch.flops // 64
+def _results(level: Level) -> int:
+    return sum(x.result.size for x in level)

@@ -35,6 +35,11 @@ class Target:
     def uses_matrices(self) -> bool:
         return bool(self.fragments or self.matrix_shape)
 
+    @property
+    def relays(self) -> bool:
+        """Whether a counter may stand in for the barrier between two levels."""
+        return self.limits.relays and "relay" not in self.without
+
     def doing_without(self, names: Collection[str]) -> Target:
         """Without `matrix` there is no `separable` or `attention` either, since they fill matrices in the same way."""
         without = self.without.union(names)

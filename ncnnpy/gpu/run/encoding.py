@@ -8,17 +8,18 @@ from functools import lru_cache
 
 from ncnnpy.gpu.compile.relay import Leg
 from ncnnpy.gpu.ir.dispatch import AXES, Dispatch, Late, reciprocal
-from ncnnpy.gpu.ir.layout import Element, Layout, Storage
+from ncnnpy.gpu.ir.layout import Element, Layout, Place, Storage
 from ncnnpy.gpu.ir.target import Target
 from ncnnpy.graph.expr import Call, Expr, Scalar, calls, scalars
 from ncnnpy.graph.passes.fusion import MAX_CALLS, MAX_OPERANDS, MAX_SCALARS
 
 TENSORS = 7
 LEG_BYTES = 12
-"""The words of a dispatch in a relay start with those of its leg. With zeros there, it needs barriers again."""
+"""On a device that relays, the words start with those of the leg. With zeros there, a dispatch needs barriers again."""
 
 _ZERO, _ONE = -1, -2  # a baked value v is written as -1 - v
 _VECTORS, _RAGGED, _SPARE, _SPARE_VECTOR, _GATE, _FRESH = 4, 8, 16, 32, 64, 128
+_NEVER_WRITTEN = Place.WEIGHTS, Place.UPLOAD
 _ABSENT = (0, *[_ZERO] * (1 + AXES))
 _FIRST_EXTENT, _FIRST_RECIPROCAL = 5, 111
 
@@ -37,7 +38,7 @@ def encode(
         return [missing] * (AXES - len(values)) + [-1 - v if 0 <= v <= 1 else late(v) for v in values]
 
     relay = [_ZERO] * 3
-    if leg.takes_part:
+    if target.relays:  # Any dispatch could hand over, so that this makes no further pipelines.
         awaited, *counters = map(late, (leg.awaited, leg.awaited_counter, leg.own_counter))
         relay = [awaited if leg.awaited else _ZERO, *counters]
     settings = [late(_word(x.value)) if isinstance(x, Late) else x for x in dispatch.settings]
@@ -48,7 +49,7 @@ def encode(
             constants += _ABSENT
         else:
             offset = starts[layout.storage] // layout.storage.element.size + layout.offset
-            is_fresh = layout.storage in leg.fresh if binding else leg.takes_part
+            is_fresh = leg.awaited > 0 and layout.storage.place not in _NEVER_WRITTEN if binding else target.relays
             constants += [_format(layout, binding, dispatch) + _FRESH * is_fresh, late(offset)]
             constants += unless_trivial(layout.strides, _ZERO)
     numbers = [late(_word(number.value)) for number in scalars(dispatch.epilogue)]

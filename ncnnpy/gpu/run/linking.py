@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -45,11 +44,9 @@ class Linked:
         self.context = context
         self.binding_bytes = target.limits.binding_bytes
         # A recipe does not depend on where tensors are, so pipelines compile while the weights are packed.
-        wanted = [recipe for _, recipe in recipes(plan, target)]
-        with ThreadPoolExecutor(1) as pool:
-            compiling = pool.submit(context.pipelines.get, wanted)
+        with context.pipelines.compiling(recipe for _, recipe in recipes(plan, target)) as pipelines:
             self._weights = store.get(plan.weights)
-        self._pipelines = compiling.result()
+        self._pipelines = {recipe: pipeline.result() for recipe, pipeline in pipelines.items()}
         self._starts = _starts(plan) | {storage: place.start for storage, place in self._weights.items()}
         self.steps = _steps(plan, self._starts, target)
         self.last_counter = max((step.leg.own_counter for step in self.steps), default=0)
@@ -88,7 +85,7 @@ class Linked:
             bindings = Bindings(storage, self._spill, _SPILL_BYTES * spilled * spills)
             spilled += spills
             pipeline, pushed = self._pipelines[step.recipe], step.words[:PUSH_BYTES]
-            if step.leg.takes_part and not relays:
+            if self.last_counter and not relays:
                 pushed = bytes(LEG_BYTES) + pushed[LEG_BYTES:]
             launches.append(Launch(pipeline, bindings, pushed, step.groups, barrier, starts_submit))
         return launches

@@ -94,7 +94,7 @@ class Constants:
         """An id that already has the instruction's value, if that can be told."""
         known = [self.values[x] for x in operands if x in self.values]
         if len(known) == len(operands) and kind in self._types:
-            return self._id(kind, compute(opcode, known))
+            return self.id_of(kind, compute(opcode, known))
         if opcode == op.SELECT and operands[0] in self.values:
             return operands[1 if known[0] else 2]
         if known and opcode in (op.LOGICAL_AND, op.LOGICAL_OR):
@@ -102,7 +102,9 @@ class Constants:
             return other if known[0] == (opcode == op.LOGICAL_AND) else constant
         return None
 
-    def _id(self, kind: int, value: int) -> int:
+    def id_of(self, kind: int, value: int) -> int:
+        if kind not in self._types:
+            raise op.UnknownCodeError("a constant that is no boolean or 32-bit integer")
         if (kind, value) not in self._ids:
             self._declarations.append(x := self.declaration(kind, next(self._new_ids), value))
             self.notice(x)

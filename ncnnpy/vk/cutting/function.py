@@ -32,6 +32,8 @@ class Surroundings(Protocol):
 
     def callee(self, function: Function, arguments: Arguments) -> Callee: ...
 
+    def frozen_in(self, function: Function) -> dict[int, int]: ...
+
     def copy_decorations(self, old: int, new: int) -> None: ...
 
 
@@ -44,8 +46,8 @@ class _Edge(NamedTuple):
 class FunctionCutter:
     def __init__(self, function: Function, arguments: Arguments, shader: Surroundings) -> None:
         self._function, self._shader, self._values = function, shader, shader.constants.values
-        self._names: dict[int, int] = {}
-        """The new id for each of the function's old ones."""
+        self._names = shader.frozen_in(function)
+        """The new id for each of the function's old ones, and for each specialisation constant."""
         self._held: dict[int, int] = {}
         """The constants that parameters point to, by old ids."""
         self._edges: dict[int, list[_Edge]] = {function.blocks[0].label: [_Edge(0, [])]}

@@ -1,10 +1,10 @@
-"""SPIR-V as functions, blocks and instructions, and back as words."""
+"""SPIR-V as functions, blocks and instructions."""
 
 from __future__ import annotations
 
 from array import array
 from collections import Counter
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import NamedTuple
@@ -55,6 +55,10 @@ class Function:
     parameters: list[Instruction] = field(default_factory=list)
     blocks: list[BasicBlock] = field(default_factory=list)
 
+    @property
+    def code(self) -> list[Instruction]:
+        return [x for block in self.blocks for x in (*block.phis, *block.body, block.end)]
+
     @cached_property
     def positions(self) -> dict[int, int]:
         """Of each block, by its label."""
@@ -72,8 +76,7 @@ class Function:
     @cached_property
     def only_read(self) -> list[bool]:
         """For each parameter, whether it is only loaded. GLSL passes most arguments as pointers to copies."""
-        code = [x for block in self.blocks for x in (*block.phis, *block.body, block.end)]
-        used = {used for x in code if x.opcode != op.LOAD for used in x.uses}
+        used = {used for x in self.code if x.opcode != op.LOAD for used in x.uses}
         return [parameter.result not in used for parameter in self.parameters]
 
 
@@ -97,20 +100,22 @@ class Module:
                 self.declarations.append(x)
             else:
                 self.preamble.append(x)
+        self.settings = {x.result: x for x in self.declarations if x.opcode in op.SPEC_SCALARS}
+        """The specialisation constants, and the numbers that are computed from them."""
+        self._settings_read: dict[int, set[int]] = {}
 
     def decoration(self, target: int, kind: int) -> int | None:
         found = self.decorations.get(target, ())
         return next((x.operands[2] for x in found if x.opcode == op.DECORATE and x.operands[1] == kind), None)
 
-    def encode(self, instructions: Iterable[Instruction], bound: int) -> bytes:
-        """A module of the same version, in which every id is below `bound`."""
-        words = [self.magic, self.version, 0, bound, 0]
-        for opcode, kind, result, operands, _ in instructions:
-            head = (kind, result) if kind else (result,) if result else ()
-            words.append(1 + len(head) + len(operands) << 16 | opcode)
-            words += head
-            words += operands
-        return array("I", words).tobytes()
+    def settings_read(self, function: Function) -> set[int]:
+        """By the function, or by any that it calls."""
+        name = function.declaration.result
+        if name not in self._settings_read:
+            used = {used for x in function.code for used in x.uses}
+            further = (self.settings_read(self.functions[callee]) for callee in used & self.functions.keys())
+            self._settings_read[name] = (used & self.settings.keys()).union(*further)
+        return self._settings_read[name]
 
 
 def _decode(words: list[int]) -> Iterator[Instruction]:

@@ -79,11 +79,11 @@ def test_every_dropped_barrier_is_caught(seed):
     """Which also shows that no barrier is needless."""
     plan = scheduled(random_network(seed), PI)
     steps = recorded(plan, PI)
-    barriers = [i for i, step in enumerate(steps) if step.after_barrier]
+    barriers = [i for i, step in enumerate(steps) if step.starts_level]
     assert barriers
     for i in barriers:
         with pytest.raises(AssertionError, match="no barrier"):
-            hazards.check_accesses(plan, [*steps[:i], steps[i]._replace(after_barrier=False), *steps[i + 1 :]])
+            hazards.check_accesses(plan, [*steps[:i], steps[i]._replace(starts_level=False), *steps[i + 1 :]])
 
 
 @pytest.fixture(scope="module")
