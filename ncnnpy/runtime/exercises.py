@@ -109,6 +109,13 @@ def _compacted(x: Tensor) -> Tensor:
     return Tensor(rows_above(x, Tensor.of(_values(x.shape[0], 1) > 0), 0.5))
 
 
+def _chained(x: Tensor) -> Tensor:
+    """Many short levels, which use the same memory again and again."""
+    for _ in range(12):
+        x = _convolved(x, x.shape[0], groups=x.shape[0]) * 0.25 + x
+    return x
+
+
 def _sampled() -> Exercise:
     """Halving a picture whose pixels were doubled gives those pixels back."""
     pixels = (128 + 127 * _values(5, 7, 3)).astype(np.uint8)
@@ -137,5 +144,6 @@ EXERCISES: dict[str, Callable[[], Exercise]] = {
     "recurrent": lambda: _against_cpu((3, 1, 4 * 5), _recurrent),
     "compact": lambda: _against_cpu((601, 3), _compacted, lambda packed: Kept.of(packed[0]).rows),
     "sample": _sampled,
+    "relay": lambda: _against_cpu((16, 23, 25), _chained),
 }
 """Any other kernel but `map`, which all of these use, is a family of products."""

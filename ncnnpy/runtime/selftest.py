@@ -11,6 +11,7 @@ from collections.abc import Collection, Mapping
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.backend import GpuBackend
+from ncnnpy.gpu.compile.relay import legs
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.gpu.kernels.optional import OPTIONAL
@@ -47,6 +48,8 @@ class SelfTested(GpuBackend):
 
     def link(self, plan: Schedule) -> Linked:
         kernels = {x.kernel: x.tile for x in plan.dispatches if not x.user and x.kernel not in _BASIC_KERNELS}
+        if any(leg.awaited for leg in legs(plan.levels, self.target)):
+            kernels["relay"] = None
         if all(name in self.verdicts for name in kernels):
             return self._link_tested(plan, kernels)
         # Most kernels pass, so the plan's own pipelines compile meanwhile.

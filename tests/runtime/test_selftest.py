@@ -11,6 +11,7 @@ from ncnnpy.commands.devices import devices
 from ncnnpy.errors import PrecisionError
 from ncnnpy.gpu.ir.tile import Tile
 from ncnnpy.gpu.kernels.gemm.families import FAMILIES
+from ncnnpy.gpu.run.context import open_context
 from ncnnpy.gpu.run.program import GpuProgram
 from ncnnpy.runtime import backends, unused, verdicts
 from ncnnpy.runtime.examiner import Examiner
@@ -68,7 +69,7 @@ def smallest_tile(family, target):
     return next(x for x in tiles if family.round_cells(x, family.workgroup(x, target), target.limits.shared_bytes))
 
 
-@pytest.mark.parametrize("name", dict.fromkeys([*EXERCISES, *FAMILIES]))
+@pytest.mark.parametrize("name", sorted({*EXERCISES, *FAMILIES} - {"relay"}))
 def test_each_exercise_runs_its_kernel_and_can_fail(name, lie):
     examiner = Examiner(backends.choose("vulkan"), "fp32" if name in ("separable-staged", "winograd-4x4") else "fp16")
     if name == "separable-staged":  # A software device is never given it.
@@ -77,6 +78,22 @@ def test_each_exercise_runs_its_kernel_and_can_fail(name, lie):
     assert examiner.failing({name: tile}) == set()
     lie(lambda dispatch: dispatch.kernel == name)
     assert examiner.failing({name: tile}) == {name}
+
+
+def test_a_wrong_relay_gives_way_to_barriers_and_no_kernel_is_blamed(new_machine, monkeypatch):
+    adapter, run = backends.choose("vulkan"), GpuProgram.run
+    adapter = replace(adapter, limits=replace(adapter.limits, relays=True, cores=30))
+    monkeypatch.setattr(backends, "choose", lambda _: adapter)
+    assert Examiner(adapter, "fp16").failing({"relay": None}) == set()
+
+    def spoiled(program, *inputs):
+        return [x * 1.05 if program.linked.last_counter else x for x in run(program, *inputs)]
+
+    monkeypatch.setattr(GpuProgram, "run", spoiled)
+    network = networks.branches()
+    with pytest.warns(RuntimeWarning, match="the kernel relay,") as caught:
+        assert checked(network.load("vulkan", "fp16"), network).last_counter == 0
+    assert len(caught) == 1
 
 
 def test_every_shader_has_an_exercise():
@@ -133,7 +150,7 @@ def test_a_kernel_that_does_not_compile(tested, new_machine, monkeypatch):
         return compile_one(pipelines, recipe)
 
     monkeypatch.setattr(Pipelines, "_compile", refusing)
-    monkeypatch.setattr(open_context(choose("vulkan")).pipelines, "_made", {})
+    monkeypatch.setattr(open_context(backends.choose("vulkan")).pipelines, "_made", {})
     with pytest.warns(RuntimeWarning, match="the kernel matrix,"):
         assert kernels_of(networks.filters(), "fp16") == {"matrix-staged"}
 
