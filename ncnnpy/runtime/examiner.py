@@ -28,8 +28,6 @@ class Examiner(GpuBackend):
 
     def failing(self, kernels: Mapping[str, Tile | None]) -> set[str]:
         """Products get the tile that is given. All run in one plan, so that their pipelines compile side by side."""
-        if "relay" in kernels and len(kernels) > 1:  # If it were wrong, the others would seem so too.
-            return self.failing({"relay": None}) | self.failing({x: kernels[x] for x in kernels if x != "relay"})
         if "relay" not in kernels:
             self.target = self.target.doing_without(["relay"])
         exercises = {

@@ -8,6 +8,7 @@ from __future__ import annotations
 import threading
 import warnings
 from collections.abc import Collection, Mapping
+from concurrent.futures import ThreadPoolExecutor
 
 from ncnnpy.errors import DeviceError
 from ncnnpy.gpu.backend import GpuBackend
@@ -58,13 +59,18 @@ class SelfTested(GpuBackend):
             return self._link_tested(plan, kernels)
 
     def _test(self, kernels: Mapping[str, Tile | None]) -> None:
+        """The relay gets a plan of its own, because a fault in it would make the others seem wrong too."""
         from ncnnpy.runtime.examiner import Examiner
 
-        with _testing:
-            if untested := {name: tile for name, tile in kernels.items() if name not in self.verdicts}:
-                failing = Examiner(self._adapter, self.precision).failing(untested)
-                for name in untested:
-                    self.verdicts.add(name, name not in failing)
+        def failing(group: Mapping[str, Tile | None]) -> set[str]:
+            return Examiner(self._adapter, self.precision).failing(group) if group else set()
+
+        with _testing, ThreadPoolExecutor(1) as pool:
+            untested = {name: tile for name, tile in kernels.items() if name not in self.verdicts}
+            relay = pool.submit(failing, {name: None for name in untested if name == "relay"})
+            wrong = failing({name: tile for name, tile in untested.items() if name != "relay"}) | relay.result()
+            for name in untested:
+                self.verdicts.add(name, name not in wrong)
 
     def _link_tested(self, plan: Schedule, kernels: Collection[str]) -> Linked:
         self._refuse_failed(kernels)

@@ -22,8 +22,6 @@ _MOST_GROUPS = 7
 """Each workgroup takes a moment to wait, and another to hand over."""
 _FEW_RESULTS = 128
 """With so few, handing over is quick however many workgroups there are."""
-_MOST_WINDOWS = 750
-"""The results of a depthwise kernel, whose overlapping windows rely on the core's cache."""
 
 Level = Sequence[Dispatch]
 
@@ -51,19 +49,12 @@ def legs(levels: Sequence[Level], target: Target) -> Iterator[Leg]:
 
 
 def _hands_over(level: Level, following: Level, target: Target) -> bool:
-    limits = target.limits
     if not target.relays or any(x.user for x in (*level, *following)):
         return False
-    return (
-        (_groups(level) <= _MOST_GROUPS * limits.cores or _results(level) <= _FEW_RESULTS * limits.cores)
-        and _groups(following) <= _MOST_GROUPS * limits.cores
-        and _results([x for x in following if x.shader == "depthwise"]) <= _MOST_WINDOWS * limits.cores
-    )
+    most, cores = _MOST_GROUPS * target.limits.cores, target.limits.cores
+    is_light = _groups(level) <= most or sum(x.result.size for x in level) <= _FEW_RESULTS * cores
+    return is_light and _groups(following) <= most
 
 
 def _groups(level: Level) -> int:
     return sum(math.prod(x.groups) for x in level)
-
-
-def _results(level: Level) -> int:
-    return sum(x.result.size for x in level)

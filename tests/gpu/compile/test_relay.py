@@ -15,11 +15,11 @@ from tests.graph.random_graphs import Sketch
 DESKTOP = TARGETS["desktop-matrices"]
 
 
-def chain(side, depthwise=False):
+def chain(side):
     s = Sketch()
     x = s.input(32, side, side)
     for _ in range(4):
-        x = s.conv(x, 32, 3, group=32) if depthwise else s.conv(x, 32, 3)
+        x = s.conv(x, 32, 3)
     return s.network()
 
 
@@ -43,11 +43,6 @@ def test_small_levels_hand_over_from_the_second_on():
 )
 def test_barriers_stay(network, target):
     assert not any(awaiting(network, target))
-
-
-def test_large_depthwise_windows_keep_their_cache():
-    assert awaiting(chain(60), DESKTOP)[2:5] == [True] * 3
-    assert awaiting(chain(60, depthwise=True), DESKTOP)[2:5] == [False] * 3
 
 
 @pytest.mark.parametrize(
