@@ -24,6 +24,7 @@ _MOST_VECTORS = 4
 _THREADS_PER_CORE = 1024
 _MOST_LANES = 256
 _MOST_STEPS = 4
+_REGISTERS_A_STEP = 44
 
 
 @dataclass(frozen=True)
@@ -101,9 +102,11 @@ def _emit_matvec(op: Matvec, job: Job, emitter: Emitter) -> None:
     x, weights, *gates = job.inputs
     depth, columns = x.shape[-1], job.result.shape[-1]
     vectors, quads, eighths = x.size // depth, ceil_div(columns, 4), ceil_div(depth, 8)
-    lanes, threads = _share(vectors * quads, eighths, emitter.target.limits)
+    limits = emitter.target.limits
+    lanes, threads = _share(vectors * quads, eighths, limits)
     turns = ceil_div(eighths, lanes)
-    steps = 1 if emitter.target.limits.software else ceil_div(turns, ceil_div(turns, _MOST_STEPS))
+    most = 1 if limits.software else min(_MOST_STEPS, limits.registers // _REGISTERS_A_STEP or 1)
+    steps = ceil_div(turns, ceil_div(turns, most))
     blocks = op.blocks or Unpack(0, 1)
     settings = (threads, lanes, 1 << (lanes.bit_length() - 1) // 2, steps, depth % 8 != 0, op.eps is not None)
     emitter.add(
