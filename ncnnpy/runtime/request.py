@@ -112,7 +112,9 @@ def _lower(layers: Sequence[Layer], forms: Sequence[Form], request: Request, wan
     lowered = [form.lower(batch) for form in forms]
     fed = {form.blob: blob for form, (_, blob) in zip(forms, lowered, strict=True)}
     if request.caches:
-        fed |= request.caches.placeholders(fed[SPAN.blob])
+        # Addresses follow from the span, so it is read where it was uploaded, and nothing can ever overwrite it.
+        span, _ = lowered[forms.index(SPAN)]
+        fed |= request.caches.placeholders(Tensor(span))
     blobs = lower(layers, fed, all_blobs(wanted))
     if batch > 1 and any(blobs[blob].batch not in (1, batch) for blob in all_blobs(wanted)):
         raise BatchError("the model makes a batch of its own")

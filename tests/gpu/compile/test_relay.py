@@ -5,12 +5,15 @@ import pytest
 
 from ncnnpy.errors import OverflowedError
 from ncnnpy.gpu.compile import relay
+from ncnnpy.gpu.ir.layout import Place
 from ncnnpy.gpu.run import encoding, status
 from ncnnpy.vk.memory import Buffer, Memory
+from tests.decoders import Decoder
 from tests.gpu import hazards, networks
 from tests.gpu.scheduling import TARGETS, recorded, scheduled
 from tests.gpu.test_limits import checked, with_limits
 from tests.graph.random_graphs import Sketch
+from tests.wheel import assert_close
 
 DESKTOP = TARGETS["desktop-matrices"]
 
@@ -93,6 +96,22 @@ def test_a_stalled_run_is_repeated_with_barriers(monkeypatch):
     assert len(caught) == 1
     checked(net, network)
     assert slot_of(net, network).status.flags[0] == 0
+
+
+@pytest.mark.parametrize("precision", ["fp32", "fp16"])
+def test_a_session_takes_no_address_from_memory_that_a_stalled_run_could_spoil(precision):
+    model = Decoder(blocks=2)
+    steps = list(model.steps(7, 1, 1))
+    net = relaying(model.network(steps[0][0]), precision)
+    session = net.session()
+    for feed, want in steps:
+        assert_close(session.run(feed)["out"], want, precision)
+    for segment in net._engine.planner.segments.values():
+        linked = segment.program.linked
+        hazards.check_relay(linked.steps)
+        spans = [x.gate for x in linked.schedule.dispatches if x.gate and x.shader.startswith(("heads", "attention"))]
+        assert linked.last_counter
+        assert {x.storage.place for x in spans} == {Place.UPLOAD}
 
 
 def test_counters_in_the_hosts_memory_are_not_used(monkeypatch):
