@@ -114,11 +114,20 @@ class Pipelines:
         with ThreadPoolExecutor(os.cpu_count()) as pool:
             with self._lock:
                 for recipe in wanted:
-                    if not (made := self._made.get(recipe)) or (made.done() and made.exception()):
+                    if recipe not in self._made:
                         self._add_layouts(recipe.signature)
-                        self._made[recipe] = pool.submit(self._compile, recipe)
+                        self._made[recipe] = pool.submit(self._compile_or_forget, recipe)
                 pipelines = {recipe: self._made[recipe] for recipe in wanted}
             yield pipelines
+
+    def _compile_or_forget(self, recipe: PipelineSpec) -> Handle:
+        """A failure is not kept: the next try may succeed, and its traceback would keep its callers' memory."""
+        try:
+            return self._compile(recipe)
+        except BaseException:
+            with self._lock:
+                del self._made[recipe]
+            raise
 
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle

@@ -1,6 +1,8 @@
 """A device that computes wrongly is found out, once, and what is wrong is done without."""
 
+import gc
 import json
+import weakref
 from dataclasses import replace
 
 import pytest
@@ -151,8 +153,14 @@ def test_a_kernel_that_does_not_compile(tested, new_machine, monkeypatch):
 
     monkeypatch.setattr(Pipelines, "_compile", refusing)
     monkeypatch.setattr(open_context(backends.choose("vulkan")).pipelines, "_made", {})
+    network = networks.filters()
+    net = network.load("vulkan", "fp16")
     with pytest.warns(RuntimeWarning, match="the kernel matrix,"):
-        assert kernels_of(networks.filters(), "fp16") == {"matrix-staged"}
+        assert {x.kernel for x in checked(net, network).schedule.dispatches} == {"map", "matrix-staged"}
+    backend = weakref.ref(net._engine.planner.backend)
+    del net
+    gc.collect()
+    assert backend() is None
 
 
 def test_a_wrong_kernel_that_has_no_simpler_one_stops_only_its_models(lie):
