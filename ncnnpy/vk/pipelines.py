@@ -111,23 +111,18 @@ class Pipelines:
     def compiling(self, recipes: Iterable[PipelineSpec]) -> Iterator[dict[PipelineSpec, Future[Handle]]]:
         """Other threads compile while the block runs. The longest shaders start first, so that all end together."""
         wanted = sorted(dict.fromkeys(recipes), key=lambda recipe: -len(recipe.spirv))
-        with ThreadPoolExecutor(os.cpu_count()) as pool:
-            with self._lock:
-                for recipe in wanted:
-                    if recipe not in self._made:
-                        self._add_layouts(recipe.signature)
-                        self._made[recipe] = pool.submit(self._compile_or_forget, recipe)
-                pipelines = {recipe: self._made[recipe] for recipe in wanted}
-            yield pipelines
-
-    def _compile_or_forget(self, recipe: PipelineSpec) -> Handle:
-        """A failure is not kept: the next try may succeed, and its traceback would keep its callers' memory."""
         try:
-            return self._compile(recipe)
-        except BaseException:
+            with ThreadPoolExecutor(os.cpu_count()) as pool:
+                with self._lock:
+                    for recipe in wanted:
+                        if recipe not in self._made:
+                            self._add_layouts(recipe.signature)
+                            self._made[recipe] = pool.submit(self._compile, recipe)
+                    pipelines = {recipe: self._made[recipe] for recipe in wanted}
+                yield pipelines
+        finally:  # The next try may succeed, and a failure's traceback would keep its callers' memory.
             with self._lock:
-                del self._made[recipe]
-            raise
+                self._made = {recipe: x for recipe, x in self._made.items() if not (x.done() and x.exception())}
 
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle

@@ -12,7 +12,7 @@ from click.testing import CliRunner
 from PIL import Image
 
 from ncnnpy.cli import main
-from ncnnpy.gpu.run import context, linking
+from ncnnpy.gpu.run import context
 from ncnnpy.vk import device, pipelines
 from tests.gpu.child import output_of
 from tests.gpu.faults import DEVICE_LOST, OUT_OF_MEMORY, RecyclingDriver
@@ -68,7 +68,7 @@ class InTurn(ThreadPoolExecutor):
 
 
 def fail_each_call_in_both_ways():
-    linking.ThreadPoolExecutor = pipelines.ThreadPoolExecutor = InTurn
+    pipelines.ThreadPoolExecutor = InTurn
     driver = RecyclingDriver(pytest.MonkeyPatch())
     with tempfile.TemporaryDirectory() as folder:
         for result in (OUT_OF_MEMORY, DEVICE_LOST):
