@@ -15,11 +15,17 @@ import harness
 import numpy as np
 from harness import Subject
 
+from ncnnpy.arrays import Array
 from ncnnpy.commands.common import options
 from ncnnpy.gpu.run.landing import Landing
 from ncnnpy.net import engine_of
+from ncnnpy.vk.commands import Commands
 
 _ROUNDS = 5
+
+
+def run_unchecked(landing: Landing, commands: Commands, lend: bool) -> list[Array]:
+    return commands.run(landing.lend if lend else None) or []
 
 
 @click.command(cls=harness.Benchmark, help=__doc__, epilog=harness.MODEL_HELP)
@@ -41,7 +47,7 @@ def main(models: list[str], precision: str, seconds: float, json_path: Path | No
             with (
                 patch.object(engine_of(net).planner, "attempt", lambda request, action: action(segment)),
                 patch.object(program, "_device", SimpleNamespace(check=int)),
-                patch.object(Landing, "run", lambda landing, commands: commands.run()),
+                patch.object(Landing, "run", run_unchecked),
             ):
                 return checked()
 

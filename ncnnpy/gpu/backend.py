@@ -16,9 +16,8 @@ from ncnnpy.gpu.kernels.optional import staged_matrix_shape, switched_off
 from ncnnpy.gpu.run.arrays import GpuArray
 from ncnnpy.gpu.run.caches import GpuCaches
 from ncnnpy.gpu.run.context import open_context
-from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.linking import Linked, allocating
 from ncnnpy.gpu.run.program import GpuProgram
-from ncnnpy.gpu.run.slot import allocating
 from ncnnpy.gpu.run.weights import WeightStore
 from ncnnpy.graph.node import DType, Graph, Shape
 from ncnnpy.vk.adapters import Adapter

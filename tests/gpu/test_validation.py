@@ -13,8 +13,10 @@ from ncnnpy.vk.api import create, struct
 from tests.decoders import Decoder
 from tests.gpu import networks
 from tests.gpu.child import output_of
+from tests.gpu.compile.test_relay import relaying
 from tests.gpu.kernels.test_squeeze import block
 from tests.gpu.scheduling import with_tile
+from tests.gpu.test_limits import checked
 from tests.wheel import assert_close
 from tools.build_shaders import SHADERS
 
@@ -45,6 +47,7 @@ def run_every_shader():
         shaders |= {
             x.shader for x in net._engine.segment(network.feed, network.outputs).program.linked.schedule.dispatches
         }
+    checked(relaying(networks.branches(), "fp16"), networks.branches())
     decoder = Decoder(quantize_term=400)
     with decoder.load("vulkan", "fp16") as stateful:
         session = stateful.session()

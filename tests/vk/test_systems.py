@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections import deque
 from dataclasses import replace
 from pathlib import Path
 from types import SimpleNamespace
@@ -85,10 +86,25 @@ def test_results_are_lent_only_from_cached_memory_and_kept_in_step(cached, coher
     driver = Recorder(monkeypatch)
     result = net.run(network.feed)["out"]
     assert np.array_equal(result, np.arange(1 << 16))
-    [page] = net._engine.segment(network.feed).program.idle[0]._landings[0].pages
+    [page] = net._engine.segment(network.feed).program.idle[0]._landings.all[0].pages
     assert np.shares_memory(result, page.bytes()) == cached
     order = ["vkFlushMappedMemoryRanges", "vkQueueSubmit", "vkInvalidateMappedMemoryRanges"]
     assert [name for name in driver.calls if name in order] == (["vkQueueSubmit"] if coherent else order)
+
+
+@pytest.mark.parametrize(
+    ("values", "held", "made", "last_is_lent"),
+    [(1 << 15, 1, 2, True), (1 << 15, 2, 3, True), (1 << 15, 99, 2, False), (1 << 18, 99, 4, False)],
+)
+def test_memory_for_results_grows_only_for_a_caller_who_gives_it_back(values, held, made, last_is_lent):
+    network = Network([line("AbsVal", "in", "out")], {"in": np.zeros(values, np.float32)})
+    net, results = network.load("vulkan", "fp32"), deque(maxlen=held)
+    for number in range(12):
+        results.append((number, net.run({"in": np.full(values, -number, np.float32)})["out"]))
+        assert all(np.all(result == want) for want, result in results)
+    landings = net._engine.segment(network.feed).program.idle[0]._landings.all
+    assert len(landings) == made
+    assert any(np.shares_memory(results[-1][1], x.pages[0].bytes()) for x in landings) == last_is_lent
 
 
 @pytest.mark.parametrize(

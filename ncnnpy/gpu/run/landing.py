@@ -13,10 +13,43 @@ import numpy as np
 from ncnnpy.arrays import Array
 from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.layout import Layout, Place
-from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.linking import Linked, allocating
 from ncnnpy.vk.api import DeviceLostError
 from ncnnpy.vk.commands import Commands
 from ncnnpy.vk.memory import Buffer, Memory
+
+_LEND_FROM_BYTES = 64 << 10
+_DEAR_TO_COPY_BYTES = 1 << 20
+_MOST_LENT = 3
+
+
+class Landings:
+    """Those of one slot. The last is never lent, so that a run always has one.
+
+    A new landing takes as long as dozens of copies of a small result, and is wasted on a caller who keeps every result.
+    So more of those are lent only once one has come back late.
+    """
+
+    def __init__(self, linked: Linked) -> None:
+        self._linked, self.all = linked, [Landing(linked)]
+        size = sum(linked.schedule.pages[Place.DOWNLOAD])
+        self.lends = size >= _LEND_FROM_BYTES and self.all[0].is_cached
+        self._most_lent = _MOST_LENT if size >= _DEAR_TO_COPY_BYTES else 1
+        self._ran_out = False
+
+    def free(self) -> tuple[Landing, bool]:
+        """One that no earlier result uses, and whether it may be lent."""
+        if not self.lends:
+            return self.all[0], False
+        number = next((i for i, landing in enumerate(self.all) if landing.is_free), len(self.all))
+        if number == len(self.all):
+            with allocating(self._linked.context.device, self._linked.schedule):
+                self.all.append(Landing(self._linked))
+        lend = number < self._most_lent
+        if lend and self._ran_out:
+            self._most_lent = min(self._most_lent + 1, _MOST_LENT)
+        self._ran_out = not lend
+        return self.all[number], lend
 
 
 class Landing:
@@ -54,7 +87,7 @@ class Landing:
         self._witness[0] = self._mark
         for page in self._incoherent:
             page.flush()
-        lent = commands.run(self._lend if lend else None)
+        lent = commands.run(self.lend if lend else None)
         for page in self._incoherent:
             page.invalidate()
         if self._witness[0] == self._mark:
@@ -66,7 +99,7 @@ class Landing:
     def is_free(self) -> bool:
         return not [loan for loan in self._loans if loan() is not None]
 
-    def _lend(self) -> list[Array]:
+    def lend(self) -> list[Array]:
         """NumPy makes every view of a result refer to these arrays, so they live as long as any of them."""
         roots = [page.bytes() for page in self.pages]
         self._loans = [weakref.ref(root) for root in roots]

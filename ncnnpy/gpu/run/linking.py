@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from itertools import product
 from typing import Any, NamedTuple
 
@@ -18,12 +19,28 @@ from ncnnpy.gpu.run.context import Context
 from ncnnpy.gpu.run.encoding import LEG_BYTES, bound_tensors, encode
 from ncnnpy.gpu.run.weights import Resident, WeightStore
 from ncnnpy.shaders import spirv
+from ncnnpy.vk.api import OutOfMemoryError
 from ncnnpy.vk.commands import Bindings, Launch
+from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import Buffer, Memory
 from ncnnpy.vk.pipelines import PUSH_BYTES, PipelineSpec
 from ncnnpy.vk.user_launch import UserLaunch
 
 _SPILL_BYTES = 256
+
+
+@contextmanager
+def allocating(device: Device, plan: Schedule) -> Iterator[None]:
+    """Around making what a schedule needs. If memory runs out, the error says how much that is in all."""
+    try:
+        with device.in_use():
+            yield
+    except OutOfMemoryError as error:
+        needed = sum(x.size for x in plan.weights) + sum(map(sum, plan.pages.values()))
+        raise OutOfMemoryError(
+            f"the model needs {needed / 2**20:,.1f} MiB for this input, and {device.adapter.name} has "
+            f"{device.adapter.memory_bytes / 2**20:,.0f} MiB in all: {error}"
+        ) from error
 
 
 class LinkedDispatch(NamedTuple):

@@ -10,8 +10,8 @@ from typing import Any
 
 from ncnnpy.errors import OverflowedError
 from ncnnpy.gpu.run.caches import GpuCaches
-from ncnnpy.gpu.run.linking import Linked
-from ncnnpy.gpu.run.slot import Slot, allocating
+from ncnnpy.gpu.run.linking import Linked, allocating
+from ncnnpy.gpu.run.slot import Slot
 
 
 class GpuProgram:

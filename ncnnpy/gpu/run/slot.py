@@ -3,50 +3,30 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 from weakref import WeakKeyDictionary
 
 import numpy as np
 
 from ncnnpy.arrays import Array, Corner
-from ncnnpy.gpu.compile.schedule import Schedule
 from ncnnpy.gpu.ir.layout import Place
 from ncnnpy.gpu.kernels.optional import VARIABLE
 from ncnnpy.gpu.run.arrays import BufferPool, GpuArray
 from ncnnpy.gpu.run.caches import GpuCaches
-from ncnnpy.gpu.run.landing import Landing, mapped
-from ncnnpy.gpu.run.linking import Linked
+from ncnnpy.gpu.run.landing import Landing, Landings, mapped
+from ncnnpy.gpu.run.linking import Linked, allocating
 from ncnnpy.gpu.run.rasters import parcel
 from ncnnpy.gpu.run.status import FLAG_BYTES, OVERFLOWED, STALLED, Status
 from ncnnpy.gpu.run.transfer import copy_all
 from ncnnpy.laps import lap
 from ncnnpy.raster import Shot
 from ncnnpy.rounding import power_of_two
-from ncnnpy.vk.api import OutOfMemoryError
 from ncnnpy.vk.commands import Commands, Launch
-from ncnnpy.vk.device import Device
 from ncnnpy.vk.memory import Buffer, Memory, Region, mapped_on_device
 
-_LEND_FROM_BYTES = 64 << 10
-_MAX_LANDINGS = 4
 _MAX_RECORDINGS = 16
 _LEAST_PICTURE_BYTES = 1 << 20
-
-
-@contextmanager
-def allocating(device: Device, plan: Schedule) -> Iterator[None]:
-    """Around making what a schedule needs. If memory runs out, the error says how much that is in all."""
-    try:
-        with device.in_use():
-            yield
-    except OutOfMemoryError as error:
-        needed = sum(x.size for x in plan.weights) + sum(map(sum, plan.pages.values()))
-        raise OutOfMemoryError(
-            f"the model needs {needed / 2**20:,.1f} MiB for this input, and {device.adapter.name} has "
-            f"{device.adapter.memory_bytes / 2**20:,.0f} MiB in all: {error}"
-        ) from error
 
 
 class Recording(NamedTuple):
@@ -77,13 +57,12 @@ class Slot:
             for i, x in enumerate(schedule.outputs)
             if x.storage.place is Place.EXTERNAL
         }
-        self._landings = [Landing(linked)]
-        self._lends = sum(schedule.pages[Place.DOWNLOAD]) >= _LEND_FROM_BYTES and self._landings[0].is_cached
+        self._landings = Landings(linked)
         self._recordings: dict[tuple[object, ...], Recording] = {}
         self._with_caches: WeakKeyDictionary[GpuCaches, dict[tuple[object, ...], Recording]] = WeakKeyDictionary()
         """A recording keeps its buffers alive, so these end with their session's caches."""
         if not schedule.pages[Place.EXTERNAL] and not schedule.caches:
-            self._recording(self._landings[0], [], None)
+            self._recording(self._landings.all[0], [], None)
 
     def run(self, inputs: Sequence[Sequence[Any]], caches: GpuCaches | None = None) -> tuple[list[Any], bool]:
         """The results, and whether a value overflowed fp16 on the way."""
@@ -95,7 +74,7 @@ class Slot:
         if self._pools:
             with allocating(self._device, self.linked.schedule):
                 leases = {i: pool.lease() for i, pool in self._pools.items()}
-        landing, lend = self._landing() if self._lends else (self._landings[0], False)
+        landing, lend = self._landings.free()
         self._buffers = landing, [*externals, *(lease.buffer for lease in leases.values())]
         results: list[Any] = landing.run(self._recording(*self._buffers, caches).commands, lend)
         flags = self.status.flags[0]
@@ -103,7 +82,7 @@ class Slot:
             self._stop_relaying()
             return self.run(inputs, caches)
         if not lend:
-            results = landing.copy_to_keep() if self._lends else landing.copy()
+            results = landing.copy_to_keep() if self._landings.lends else landing.copy()
         for i, lease in leases.items():
             results.insert(i, GpuArray(lease, self.linked.schedule.outputs[i].shape, np.dtype(np.float32)))
         lap("copy out")
@@ -172,14 +151,6 @@ class Slot:
             with allocating(self._device, self.linked.schedule):
                 self._pictures[position] = mapped_on_device(self._device, min(roomy, self.linked.binding_bytes))
         return self._pictures[position]
-
-    def _landing(self) -> tuple[Landing, bool]:
-        """A landing that no earlier result uses, and whether it may be lent. The last one never is."""
-        landing = next((landing for landing in self._landings if landing.is_free), None)
-        if landing is None:
-            with allocating(self._device, self.linked.schedule):
-                self._landings.append(landing := Landing(self.linked))
-        return landing, self._landings.index(landing) < _MAX_LANDINGS - 1
 
     def _recording(self, landing: Landing, externals: Sequence[Buffer], caches: GpuCaches | None) -> Recording:
         key = landing, *externals
