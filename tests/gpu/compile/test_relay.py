@@ -81,6 +81,20 @@ def test_every_workgroup_is_counted_once_in_each_run(make, precision):
     assert {i: count for i, count in enumerate(counters) if count} == awaited
 
 
+@pytest.mark.parametrize("relays", [True, False])
+def test_each_level_is_launched_behind_a_barrier_or_a_wait(relays):
+    """A software driver would hide it if one had neither."""
+    network = networks.branches()
+    net = relaying(network)
+    linked, slot = checked(net, network), slot_of(net, network)
+    launches = linked.launches(slot.latest().pages, slot.status.buffer, relays)
+    for step, launch in zip(linked.steps, launches, strict=True):
+        leg = hazards.leg_of(step._replace(words=launch.pushed))
+        assert leg == (step.leg if relays else (0, 0, 0))
+        assert launch.after_barrier == (step.starts_level and leg[0] == 0)
+    assert any(step.starts_level and step.leg.awaited for step in linked.steps)
+
+
 def test_a_grid_in_parts_is_counted_whole():
     network = networks.branches()
     linked = checked(relaying(network, groups=2), network)
