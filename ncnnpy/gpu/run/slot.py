@@ -112,8 +112,8 @@ class Slot:
         self._relays = False
         self._forget_recordings()
         warnings.warn(
-            f"{self._device.adapter.name} stalled between two levels, so the model runs with barriers from now on. "
-            f"{VARIABLE}=relay chooses that from the start",
+            f"{self._device.adapter.name} stalled between two levels, so the run is repeated with barriers. "
+            f"{VARIABLE}=relay uses them from the start",
             RuntimeWarning,
             stacklevel=2,
         )
