@@ -122,7 +122,9 @@ class Pipelines:
                 yield pipelines
         finally:  # The next try may succeed, and a failure's traceback would keep its callers' memory.
             with self._lock:
-                self._made = {recipe: x for recipe, x in self._made.items() if not (x.done() and x.exception())}
+                for recipe in wanted:
+                    if (made := self._made.get(recipe)) and made.done() and made.exception():
+                        del self._made[recipe]
 
     def _compile(self, recipe: PipelineSpec) -> Handle:
         ffi, device = vk().ffi, self.device.handle

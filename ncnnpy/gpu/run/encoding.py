@@ -19,7 +19,6 @@ LEG_BYTES = 12
 
 _ZERO, _ONE = -1, -2  # a baked value v is written as -1 - v
 _VECTORS, _RAGGED, _SPARE, _SPARE_VECTOR, _GATE, _FRESH = 4, 8, 16, 32, 64, 128
-_NEVER_WRITTEN = Place.WEIGHTS, Place.UPLOAD
 _ABSENT = (0, *[_ZERO] * (1 + AXES))
 _FIRST_EXTENT, _FIRST_RECIPROCAL = 5, 111
 
@@ -49,8 +48,8 @@ def encode(
             constants += _ABSENT
         else:
             offset = starts[layout.storage] // layout.storage.element.size + layout.offset
-            is_fresh = leg.awaited > 0 and layout.storage.place not in _NEVER_WRITTEN if binding else target.relays
-            constants += [_format(layout, binding, dispatch) + _FRESH * is_fresh, late(offset)]
+            fresh = _FRESH * _is_fresh(layout, binding, target, leg)
+            constants += [_format(layout, binding, dispatch) + fresh, late(offset)]
             constants += unless_trivial(layout.strides, _ZERO)
     numbers = [late(_word(number.value)) for number in scalars(dispatch.epilogue)]
     constants += numbers + [_ZERO] * (MAX_SCALARS - len(numbers))
@@ -86,6 +85,13 @@ def _format(layout: Layout, binding: int, dispatch: Dispatch) -> int:
     if binding == 0 and vectors and layout.ends_at_padding:
         flags += _SPARE + _SPARE_VECTOR * (storage.pitch - storage.width >= 4)
     return storage.element + flags + _GATE * (binding == TENSORS - 1 and dispatch.gate is not None)
+
+
+def _is_fresh(layout: Layout, binding: int, target: Target, leg: Leg) -> bool:
+    """Any result may be handed over in a relay. Any operand that dispatches write may have been, if this one waits."""
+    if binding == 0:
+        return target.relays
+    return leg.awaited > 0 and layout.storage.place not in (Place.WEIGHTS, Place.UPLOAD)
 
 
 @lru_cache(maxsize=1024)

@@ -25,6 +25,7 @@ _THREADS_PER_CORE = 1024
 _MOST_LANES = 256
 _MOST_STEPS = 4
 _REGISTERS_A_STEP = 44
+"""What a thread needs for each step whose weights are in flight. With fewer, Mesa's compilers spill."""
 
 
 @dataclass(frozen=True)
