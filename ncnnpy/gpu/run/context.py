@@ -41,6 +41,8 @@ class Context:
         self.device = device
         self.cache = cache_folder(device.adapter)
         self.pipelines = Pipelines(device, self.cache / "pipelines")
+        self.has_stalled = False
+        """Whether a relay has. Each stall costs a long wait, so every model uses barriers after the first."""
 
     @cached_property
     def fragments(self) -> Fragments | None:

@@ -45,7 +45,7 @@ class Slot:
             Place.UPLOAD: [mapped_on_device(device, size) for size in schedule.pages[Place.UPLOAD]],
         }
         self.status = Status(device, linked.last_counter)
-        self._relays = linked.last_counter > 0 and self.status.buffer.is_on_device
+        self._can_relay = linked.last_counter > 0 and self.status.buffer.is_on_device
         uploads = [page.bytes() for page in self.pages[Place.UPLOAD]]
         self._inputs = [
             list(mapped(uploads, x, schedule)) if x.storage.place is Place.UPLOAD else None for x in schedule.inputs
@@ -109,18 +109,13 @@ class Slot:
 
     def _stop_relaying(self) -> None:
         """A workgroup gave up waiting, so the run's results are void."""
-        self._relays = False
-        self._forget_recordings()
+        self.linked.context.has_stalled = True
         warnings.warn(
-            f"{self._device.adapter.name} stalled between two levels, so the run is repeated with barriers. "
+            f"{self._device.adapter.name} stalled between two levels, so this run and later ones use barriers. "
             f"{VARIABLE}=relay uses them from the start",
             RuntimeWarning,
             stacklevel=2,
         )
-
-    def _forget_recordings(self) -> None:
-        self._recordings.clear()
-        self._with_caches.clear()
 
     def _fill(self, inputs: Sequence[Sequence[Any]]) -> list[Buffer]:
         """Copy in what is on the host, and give the buffers of the external inputs."""
@@ -146,14 +141,16 @@ class Slot:
     def _picture_buffer(self, position: int, size: int) -> Buffer:
         if position not in self._pictures or self._pictures[position].size < size:
             self._pictures.pop(position, None)
-            self._forget_recordings()
+            self._recordings.clear()
+            self._with_caches.clear()
             roomy = power_of_two(size, _LEAST_PICTURE_BYTES)
             with allocating(self._device, self.linked.schedule):
                 self._pictures[position] = mapped_on_device(self._device, min(roomy, self.linked.binding_bytes))
         return self._pictures[position]
 
     def _recording(self, landing: Landing, externals: Sequence[Buffer], caches: GpuCaches | None) -> Recording:
-        key = landing, *externals
+        relays = self._can_relay and not self.linked.context.has_stalled
+        key = relays, landing, *externals
         recordings = self._with_caches.setdefault(caches, {}) if caches else self._recordings
         if key not in recordings:
             if len(recordings) == _MAX_RECORDINGS:
@@ -166,9 +163,9 @@ class Slot:
             pages[Place.CACHE] = [caches.regions[name] for name in self.linked.schedule.caches] if caches else []
             with allocating(self._device, self.linked.schedule):
                 commands = Commands(self._device)
-                if self._relays:
+                if relays:
                     commands.clear(self.status.counters)
-                launches = self.linked.launches(pages, self.status.buffer, self._relays)
+                launches = self.linked.launches(pages, self.status.buffer, relays)
                 commands.launch(self.linked.context.pipelines, launches)
                 recordings[key] = Recording(pages, commands.finish())
         return recordings[key]

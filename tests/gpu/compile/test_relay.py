@@ -101,15 +101,18 @@ def test_a_grid_in_parts_is_counted_whole():
     assert any(step.leg.own_counter and step.groups != step.dispatch.groups for step in linked.steps)
 
 
-def test_a_stalled_run_is_repeated_with_barriers(monkeypatch):
+def test_after_a_stall_that_run_and_all_later_ones_use_barriers(monkeypatch, recwarn):
     network, groups = networks.branches(), relay._groups
     monkeypatch.setattr(relay, "_groups", lambda level: groups(level) + 1)
-    net = relaying(network)
+    net, recorded_earlier = relaying(network), relaying(network)
+    context = slot_of(recorded_earlier, network).linked.context
+    monkeypatch.setattr(context, "has_stalled", False)  # Other tests share the context.
     with pytest.warns(RuntimeWarning, match="stalled") as caught:
         checked(net, network)
     assert len(caught) == 1
-    checked(net, network)
-    assert slot_of(net, network).status.flags[0] == 0
+    for later in (net, recorded_earlier, relaying(network)):
+        checked(later, network)
+    assert not recwarn
 
 
 @pytest.mark.parametrize("precision", ["fp32", "fp16"])
