@@ -88,11 +88,12 @@ def _pool(op: ops.Pool, shape: Shape, x: Array) -> Any:
     """Down the columns and then along the rows, which takes kh + kw passes and not their product."""
     largest = op.reducer is Reducer.MAX
     combine = np.maximum if largest else np.add
+    x = np.square(x, dtype=np.float32) if op.reducer is Reducer.SUM_OF_SQUARES else x
     pixels = _padded(x, shape, op.kernel, op.stride, (1, 1), op.before, float(np.finfo("f4").min) if largest else 0)
     for axis, taps, step, length in zip((1, 2), op.kernel, op.stride, shape[2:], strict=True):
         lines = pixels.swapaxes(0, axis)
         pixels = reduce(combine, (lines[tap::step][:length] for tap in range(taps))).swapaxes(0, axis)
-    return (pixels if largest else pixels / (op.kernel[0] * op.kernel[1])).transpose(0, 3, 1, 2)
+    return (pixels / (op.kernel[0] * op.kernel[1]) if op.reducer is Reducer.MEAN else pixels).transpose(0, 3, 1, 2)
 
 
 @primitive.register

@@ -164,7 +164,7 @@ def conv(x: Node, weights: Node, stride: ops.Pair, dilation: ops.Pair, pads: Seq
 
 def pool(x: Node, reducer: ops.Reducer, kernel: ops.Pair, stride: ops.Pair, pads: Sequence[ops.Pair]) -> Node:
     op = ops.Pool(reducer, kernel, stride, (pads[0][0], pads[1][0]))
-    dtype = x.dtype if reducer is ops.Reducer.MAX else result_dtype([x])
+    dtype = {ops.Reducer.MAX: x.dtype, ops.Reducer.SUM_OF_SQUARES: DType.WIDE}.get(reducer, result_dtype([x]))
     return Node(op, (x,), (*x.shape[:2], *_windows(x, kernel, stride, pads)), dtype)
 
 

@@ -176,7 +176,7 @@ class MatMul(Heavy):
 
 @dataclass(frozen=True)
 class Pool(Heavy):
-    """The MAX or MEAN of windows of (n, c, h, w). Padding, as in `Conv`, counts as zeros in a mean."""
+    """The MAX, MEAN or SUM_OF_SQUARES of windows of (n, c, h, w). Padding, as in `Conv`, counts as zeros in a mean."""
 
     reducer: Reducer
     kernel: Pair

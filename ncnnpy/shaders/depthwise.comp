@@ -1,5 +1,5 @@
 #version 450
-// Windows over each channel by itself: depthwise convolution, and max and mean pooling.
+// Windows over each channel by itself: depthwise convolution, and pooling.
 //
 // The axes are near = (n, y, x, c). Binding 1 is the picture, and binding 2 the weights as (-, y, x, c), if any.
 // A thread makes four channels of RUN neighbouring pixels, whose windows share their loads.
@@ -22,7 +22,8 @@ void addTap(int n, ivec2 corner, int channel, int count, int x, int y) {
     [[unroll]] for (int i = 0; i < RUN; i++) {
         ivec2 offset = ivec2(x * DILATION_W + i * STRIDE_W, y * DILATION_H);
         vec4 value = load1(plane + nearestAddress(corner, offset, nearStrides1().z, nearStrides1().y), count);
-        totals[i] = pick(bvec4(inside(corner, offset)), combine(REDUCER, totals[i], value * weight), totals[i]);
+        value *= REDUCER == SUM_OF_SQUARES ? value : weight;
+        totals[i] = pick(bvec4(inside(corner, offset)), combine(REDUCER, totals[i], value), totals[i]);
     }
 }
 

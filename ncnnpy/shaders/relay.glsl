@@ -14,7 +14,7 @@ SPECIALISED(AWAITED, 115) SPECIALISED(AWAITED_COUNTER, 116) SPECIALISED(OWN_COUN
 // These follow the overflow flag, as gpu/run/status.py lays them out.
 layout(binding = 7) coherent buffer Counters { uint counters[]; };
 const int STALLED = 1, COUNTER_WORDS = 32;
-const int MOST_POLLS = 1 << 19;  // some tenths of a second
+const int MOST_POLLS = 1 << 19;  // roughly a tenth of a second
 
 uint peek(int word) { return atomicLoad(counters[word], gl_ScopeDevice, 0, 0); }
 

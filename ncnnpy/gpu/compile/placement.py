@@ -72,6 +72,8 @@ class Placement:
                 return layout
             self._copying.add(node)
         inner = _channel_axis(node.main, len(node.shape))
+        if isinstance(node.main, ops.Pool) and node.shape[1] == 1:
+            inner = None  # Padding would make it eight times as large, so only a reader can ask for that.
         if inner is None and not isinstance(node.main, (ops.Reduce, ops.Normalize, ops.Softmax)):
             inner = self._wanted.get(node)
         padded = inner is not None or node in self._wanted

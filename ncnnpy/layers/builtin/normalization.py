@@ -9,8 +9,9 @@ from typing import ClassVar
 
 from ncnnpy.errors import ShapeError
 from ncnnpy.format.weights import Weight
+from ncnnpy.graph import build
 from ncnnpy.graph.expr import Fn
-from ncnnpy.graph.ops import Reducer
+from ncnnpy.graph.ops import Pair, Reducer
 from ncnnpy.graph.tensor import Tensor
 from ncnnpy.layers.base import Layer, builtin
 from ncnnpy.layers.builtin.arithmetic import affine, power
@@ -199,16 +200,18 @@ class LRN(Layer):
 
     def lower(self, x: Tensor) -> Tensor:
         x.expect(1, 2, 3)
-        picture = x.with_rank(3).wide()
-        squares = picture * picture
+        picture = x.with_rank(3)
         c, h, w = picture.shape
-        # A window that reaches further than this only takes in more zeros.
-        size = min(self.local_size, 2 * max(c, h, w))
-        share = size / self.local_size
-        border = (size // 2, (size - 1) // 2)
         if self.region_type:
-            mean, share = squares.pool(Reducer.MEAN, (size, size), (1, 1), (border, border)), share**2
-        else:
-            rows = squares.moveaxis(0, 2).reshape(1, h * w, c)
-            mean = rows.pool(Reducer.MEAN, (1, size), (1, 1), ((0, 0), border)).reshape(h, w, c).moveaxis(2, 0)
-        return x * power(affine(mean.reshape(*x.shape), self.alpha * share, self.bias), -self.beta)
+            return self._normalised(picture, (self.local_size, self.local_size)).reshape(*x.shape)
+        rows = picture.moveaxis(0, 2).reshape(1, h * w, c)
+        return self._normalised(rows, (1, self.local_size)).reshape(h, w, c).moveaxis(2, 0).reshape(*x.shape)
+
+    def _normalised(self, picture: Tensor, window: Pair) -> Tensor:
+        """All of it happens in the shape of `picture`, so that it fuses into the pooling."""
+        # A window that reaches further than this only takes in more zeros.
+        down, across = (min(size, 2 * side) for size, side in zip(window, picture.shape[1:], strict=True))
+        borders = [(size // 2, (size - 1) // 2) for size in (down, across)]
+        squares = picture.pool(Reducer.SUM_OF_SQUARES, (down, across), (1, 1), borders)
+        result = picture * power(affine(squares, self.alpha / math.prod(window), self.bias), -self.beta)
+        return Tensor(build.cast(result.node, build.result_dtype([picture.node])))

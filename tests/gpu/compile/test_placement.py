@@ -71,6 +71,16 @@ def test_a_blob_that_is_joined_to_itself_needs_a_copy():
     assert copies(between_convolutions(lambda s, x: s.concat(x, x), TARGETS["pi-fp32"]))
 
 
+@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.parametrize("region_type", [0, 1])
+def test_lrn_is_one_dispatch_whose_result_has_no_padding(region_type, name):
+    plain = between_convolutions(lambda s, x: x, TARGETS[name])
+    plan = between_convolutions(lambda s, x: s.add("LRN", x, region_type=region_type), TARGETS[name])
+    [lrn] = [x for x in plan.dispatches if x.shader == "depthwise"]
+    assert len(plan.dispatches) == len(plain.dispatches) + 1
+    assert lrn.result.storage.count == lrn.result.size
+
+
 def test_branches_share_a_level():
     target = TARGETS["pi-fp32"]
     one_branch = between_convolutions(lambda s, x: s.conv(x, 8), target)

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from ncnnpy.errors import ModelError, ShapeError
+from tests.graph.random_graphs import Sketch
 from tests.layers.builtin.sweeps import (
     CPU,
     RANKS,
@@ -98,6 +99,15 @@ def test_a_length_whose_square_overflows_fp16(target):
     x = np.full((4, 25), 300, np.float32)
     one_layer("Reduction", x, operation=8).check(target, {"out": np.float32([3000])})
     one_layer("Normalize", x, across_spatial=True, eps_mode=1, scale_data_size=1).check(target)
+
+
+@pytest.mark.parametrize("region_type", [0, 1])
+@pytest.mark.parametrize("channels", [1, 13, 16])
+def test_lrn_between_convolutions_with_squares_that_overflow_fp16(channels, region_type, target):
+    s = Sketch(channels)
+    x = s.add("BinaryOp", s.conv(s.input(8, 6, 7), channels), op_type=2, with_scalar=True, b=1000.0)
+    s.conv(s.add("LRN", x, region_type=region_type, alpha=1e-4), 8, 3)
+    s.network().check(target)
 
 
 def test_a_huge_lrn_window_costs_nothing():
