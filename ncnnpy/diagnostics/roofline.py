@@ -31,6 +31,7 @@ class Work(NamedTuple):
     flops: int
     memory_bytes: int
     bus_bytes: int
+    """Only results count. Inputs cross the bus before the run, as they are copied into the device's mapped memory."""
 
     @classmethod
     def of(cls, dispatches: Iterable[Dispatch]) -> Work:
@@ -38,7 +39,7 @@ class Work(NamedTuple):
         for dispatch in dispatches:
             flops += dispatch.flops
             for layout in {dispatch.result, *dispatch.reads}:
-                if layout.storage.place in (Place.UPLOAD, Place.DOWNLOAD):
+                if layout.storage.place is Place.DOWNLOAD:
                     bus += _bytes(layout)
                 else:
                     memory += _bytes(layout)
@@ -87,7 +88,7 @@ def measure_rates(backend: GpuBackend) -> Rates:
     return Rates(
         _rate(backend, _convolution, lambda work: work.flops),
         _rate(backend, _copy_on_device, lambda work: work.memory_bytes),
-        _rate(backend, _upload, lambda work: work.bus_bytes),
+        _rate(backend, _download, lambda work: work.bus_bytes),
         max(float(long - short), 0.0) / _CHAIN,
     )
 
@@ -143,10 +144,9 @@ def _copy_on_device(rows: int) -> Graph:
     return _graph(source, _stored(_tall(source, rows)))
 
 
-def _upload(rows: int) -> Graph:
-    """As one flat run of values, which the kernel reads in order."""
-    source = _source(_CHANNELS, rows)
-    return _graph(source, _stored(build.reshape(source, (1, source.size))))
+def _download(rows: int) -> Graph:
+    source = _source(_CHANNELS, 1)
+    return Graph((source,), (build.apply(Fn.ABS, build.broadcast(source, (1, _CHANNELS, rows, _COLUMNS))),))
 
 
 def _chain(length: int) -> Graph:

@@ -56,7 +56,7 @@ def test_profile_counts_the_work_and_traces_each_dispatch(param, tmp_path):
     assert list(report["host_seconds"]) == ["copy_in", "submit", "wait", "copy_out"]
     rates, least = report["measured_rates"], report["floor_seconds"]
     assert least["arithmetic"] == pytest.approx(conv["flops"] / rates["flops_per_second"])
-    assert least["transfer"] == pytest.approx(4 * 64 * (16 + 32) / rates["bus_bytes_per_second"])
+    assert least["transfer"] == pytest.approx(4 * 64 * 32 / rates["bus_bytes_per_second"])
 
     events = json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
     slices = [event for event in events if event["ph"] == "X" and event["args"]]
@@ -84,9 +84,10 @@ def test_each_level_of_the_floor_takes_as_long_as_its_tightest_limit():
     def dispatch(source, result, flops=0):
         return Dispatch("map", 1, (1, 1, 1), result.shape, result, (source,), flops=flops)
 
-    host, a, b, one = (tensor(*x) for x in [(Place.UPLOAD, 25), (Place.ARENA, 25), (Place.ARENA, 25), (Place.ARENA, 1)])
+    host, a, b, one = (tensor(*x) for x in [(Place.DOWNLOAD, 25), *[(Place.ARENA, n) for n in (25, 25, 1)]])
     assert Work.of([dispatch(one._replace(shape=(25,)), b)]) == (0, 4 + 100, 0)
-    levels = [dispatch(host, a)], [dispatch(a, b, flops=7000)], [dispatch(one, one)]
+    assert Work.of([dispatch(tensor(Place.UPLOAD, 25), host)]) == (0, 100, 100)
+    levels = [dispatch(a, host)], [dispatch(a, b, flops=7000)], [dispatch(one, one)]
     rates = Rates(flops_per_second=1000, memory_bytes_per_second=100, bus_bytes_per_second=20, dispatch_seconds=3)
     assert floor(SimpleNamespace(levels=levels), rates) == pytest.approx((7, 3.04, 5, 9, 5 + 7 + 3))
 
