@@ -31,7 +31,7 @@ class Work(NamedTuple):
     flops: int
     memory_bytes: int
     bus_bytes: int
-    """Only results count. Inputs cross the bus before the run, as they are copied into the device's mapped memory."""
+    """Only results count. Inputs cross the bus before the run, unless the device has no mapped memory for them."""
 
     @classmethod
     def of(cls, dispatches: Iterable[Dispatch]) -> Work:

@@ -42,7 +42,7 @@ class Context:
         self.cache = cache_folder(device.adapter)
         self.pipelines = Pipelines(device, self.cache / "pipelines")
         self.has_stalled = False
-        """Whether a relay has. Each stall costs a long wait, so every model uses barriers after the first."""
+        """Whether a relay has stalled here. That costs a long wait, so every model uses barriers from then on."""
 
     @cached_property
     def fragments(self) -> Fragments | None:
