@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -15,18 +15,12 @@ from ncnnpy.layers.model import Model
 from ncnnpy.runtime import backends
 from ncnnpy.runtime.feeds import Form, LiveName, Step, examine
 from ncnnpy.runtime.planner import Planner
+from ncnnpy.runtime.repeats import Repeats, likeness
 from ncnnpy.runtime.request import Arrays, Output, Request, blobs_of
 from ncnnpy.runtime.segment import Segment
 from ncnnpy.vk.api import OutOfMemoryError
 
 Feed: TypeAlias = Mapping[Any, Any]
-
-
-class _Reached(NamedTuple):
-    """How far a segment brought one sample."""
-
-    segment: Segment
-    blobs: Arrays
 
 
 class Engine:
@@ -37,6 +31,7 @@ class Engine:
             layer.kept_in_fp32 = True
         backend, self.device = backends.open_backend(device, precision)
         self.planner = Planner(model, backend, self.device.id, may_widen)
+        self._repeats = Repeats()
         self._largest_batches: dict[tuple[Form, ...], int] = {}
         """For the shapes of which a larger batch did not fit in memory."""
 
@@ -49,12 +44,19 @@ class Engine:
         return self.planner.attempt(Request(self.examine(feed)[0], self.wanted(outputs)), lambda segment: segment)
 
     def run(self, feed: Feed, outputs: Iterable[Any] | None = None, on_device: bool = False) -> Arrays:
+        call = likeness(feed, outputs, on_device)
+        if request := self._repeats.find(call):
+            return self.answer(request, feed.values())
         forms, arrays = self.examine(feed)
-        return self.answer(Request(forms, self.wanted(outputs), on_device=on_device), arrays)
+        request = Request(forms, self.wanted(outputs), on_device=on_device)
+        if len(arrays) == len(feed):  # Else one was left out, as an empty one is.
+            self._repeats.note(call, request)
+        return self.answer(request, arrays)
 
-    def answer(self, request: Request, arrays: Sequence[Any]) -> Arrays:
+    def answer(self, request: Request, arrays: Iterable[Any]) -> Arrays:
         """For one sample, whose `arrays` have been examined."""
-        return self._finish(self._run_segment(request, [[x] for x in arrays])[0], request.outputs, request.on_device)
+        segment, [blobs] = self._run_segment(request, [[x] for x in arrays])
+        return self._finish(segment, blobs)
 
     def run_batch(self, feeds: Iterable[Feed], outputs: Iterable[Any] | None = None) -> list[Arrays]:
         wanted = self.wanted(outputs)
@@ -62,10 +64,10 @@ class Engine:
         for index, feed in enumerate(feeds):
             forms, arrays = self.examine(feed)
             groups.setdefault(forms, {})[index] = arrays
-        results: dict[int, _Reached] = {}
+        results: dict[int, tuple[Segment, Arrays]] = {}
         for forms, samples in groups.items():
             results.update(zip(samples, self._run_group(forms, wanted, list(samples.values())), strict=True))
-        return [self._finish(results[index], wanted) for index in range(len(results))]
+        return [self._finish(*results[index]) for index in range(len(results))]
 
     def wanted(self, outputs: Iterable[Any] | None) -> tuple[Output, ...]:
         """`outputs` checked, and without repeats. None stands for the model's own."""
@@ -73,18 +75,20 @@ class Engine:
             return self.model.outputs
         return tuple(dict.fromkeys(map(self._output, [outputs] if isinstance(outputs, str) else outputs)))
 
-    def _run_segment(self, request: Request, inputs: Sequence[Sequence[Array]]) -> list[_Reached]:
-        return self.planner.attempt(request, lambda segment: [_Reached(segment, x) for x in segment.run(inputs)])
+    def _run_segment(self, request: Request, inputs: Sequence[Sequence[Array]]) -> tuple[Segment, list[Arrays]]:
+        """The segment, and the blobs that it reaches for each sample."""
+        return self.planner.attempt(request, lambda segment: (segment, segment.run(inputs)))
 
     def _run_group(
         self, forms: tuple[Form, ...], wanted: tuple[Output, ...], samples: Sequence[Sequence[Array]]
-    ) -> list[_Reached]:
+    ) -> list[tuple[Segment, Arrays]]:
         """As one batch if the model and the memory allow it, and else in smaller ones."""
         size = self._largest_batches.get(forms, len(samples))
         if size >= len(samples):
             request, inputs = Request(forms, wanted, len(samples)), list(zip(*samples, strict=True))
             try:
-                return self._run_segment(request, inputs)
+                segment, reached = self._run_segment(request, inputs)
+                return [(segment, blobs) for blobs in reached]
             except (BatchError, OutOfMemoryError) as error:
                 if len(samples) == 1:
                     raise
@@ -94,19 +98,22 @@ class Engine:
         parts = [samples[start : start + size] for start in range(0, len(samples), size)]
         return [result for part in parts for result in self._run_group(forms, wanted, part)]
 
-    def _finish(self, first: _Reached, outputs: tuple[Output, ...], on_device: bool = False) -> Arrays:
+    def _finish(self, first: Segment, blobs: Arrays) -> Arrays:
         """Run one sample through the segments that follow host layers. Where such a layer found nothing, so do they."""
-        blobs, followers = first.blobs, []
+        outputs, followers = first.request.outputs, []
+        if tuple(blobs) == outputs:
+            return blobs
         while missing := [x for x in outputs if x not in blobs]:
             known = {blob: array for blob, array in blobs.items() if isinstance(blob, str)}
             empty = self.model.downstream(blob for blob, array in known.items() if 0 in array.shape)
             blobs |= {x: np.zeros(0, np.float32) for x in missing if not empty.isdisjoint(blobs_of(x))}
             if rest := tuple(x for x in missing if x not in blobs):
                 forms, arrays = self.examine(known)
-                [reached] = self._run_segment(Request(forms, rest, 1, on_device), [[x] for x in arrays])
-                blobs = reached.blobs | blobs
-                followers.append(reached.segment.footprints[0])
-        first.segment.footprints[1:] = followers
+                request = Request(forms, rest, on_device=first.request.on_device)
+                segment, [reached] = self._run_segment(request, [[x] for x in arrays])
+                blobs = reached | blobs
+                followers.append(segment.footprints[0])
+        first.footprints[1:] = followers
         return {x: blobs[x] for x in outputs}
 
     def examine(self, feed: Feed, defaults: Feed | None = None) -> tuple[tuple[Form, ...], list[Any]]:
