@@ -22,6 +22,8 @@ from ncnnpy.vk.adapters import Limits
 _MOST_VECTORS = 4
 """Each is a pass over the weights."""
 _THREADS_PER_CORE = 1024
+_CROWDED = 1536
+"""With more threads than this for a core, registers are better spent on further threads than on further steps."""
 _MOST_LANES = 256
 _MOST_STEPS = 4
 _REGISTERS_A_STEP = 44
@@ -105,9 +107,7 @@ def _emit_matvec(op: Matvec, job: Job, emitter: Emitter) -> None:
     vectors, quads, eighths = x.size // depth, ceil_div(columns, 4), ceil_div(depth, 8)
     limits = emitter.target.limits
     lanes, threads = _share(vectors * quads, eighths, limits)
-    turns = ceil_div(eighths, lanes)
-    most = 1 if limits.software else min(_MOST_STEPS, limits.registers // _REGISTERS_A_STEP or 1)
-    steps = ceil_div(turns, ceil_div(turns, most))
+    steps = _steps(ceil_div(eighths, lanes), vectors * quads * lanes, limits)
     blocks = op.blocks or Unpack(0, 1)
     settings = (threads, lanes, 1 << (lanes.bit_length() - 1) // 2, steps, depth % 8 != 0, op.eps is not None)
     emitter.add(
@@ -136,6 +136,14 @@ def _share(quads: int, eighths: int, limits: Limits) -> tuple[int, int]:
     while 2 * lanes <= most and lanes < eighths and quads * lanes < _THREADS_PER_CORE * limits.cores:
         lanes *= 2
     return lanes, max(lanes, THREADS)
+
+
+def _steps(turns: int, threads: int, limits: Limits) -> int:
+    """How many of a thread's turns have their loads in flight together."""
+    if limits.software or threads > _CROWDED * limits.cores:
+        return 1
+    most = min(_MOST_STEPS, limits.registers // _REGISTERS_A_STEP or 1)
+    return ceil_div(turns, ceil_div(turns, most))
 
 
 @kernel.register
