@@ -6,6 +6,7 @@ The checks take a few microseconds, which is several percent of a small model's 
 from __future__ import annotations
 
 from collections.abc import Iterable
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -33,7 +34,7 @@ def likeness(feed: object, outputs: Iterable[Any] | None, on_device: bool) -> Li
 
 
 class Repeats:
-    """The requests of earlier calls, by their likeness."""
+    """The requests of earlier calls, by their likeness. A call with a name that cannot be hashed is never known."""
 
     def __init__(self) -> None:
         self._requests: dict[Likeness, Request] = {}
@@ -41,11 +42,12 @@ class Repeats:
     def find(self, call: Likeness) -> Request | None:
         try:
             return self._requests.get(call)
-        except TypeError:  # Something is no name, and the checks will say so.
+        except TypeError:
             return None
 
     def note(self, call: Likeness, request: Request) -> None:
         if call is not None:
             if len(self._requests) >= _MOST_REQUESTS:
                 self._requests.clear()
-            self._requests[call] = request
+            with suppress(TypeError):
+                self._requests[call] = request

@@ -48,6 +48,7 @@ def test_other_outputs_get_their_own_answer_each_time(net):
     for _ in range(2):
         assert lists(net.run(feed)) == lists(net.run(feed, "distance")) == distance
         assert lists(net.run(feed, iter(["distance"]))) == distance
+        assert lists(net.run(feed, [np.array("distance")])) == distance
         assert list(net.run(feed, ["distance", "difference"])) == ["distance", "difference"]
         assert list(net.run(feed, ["difference", "distance"])) == ["difference", "distance"]
         assert not isinstance(net.run(feed, ["difference"], on_device=True)["difference"], np.ndarray)
